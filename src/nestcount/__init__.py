@@ -1,0 +1,1 @@
+"""Integer counts that add up at every level, from noisy census tables."""

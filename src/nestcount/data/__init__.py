@@ -1,0 +1,1 @@
+"""Areas, queries and published tables: small immutable types."""

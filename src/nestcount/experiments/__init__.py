@@ -1,0 +1,1 @@
+"""The demo city, mocks, metrics and checks."""

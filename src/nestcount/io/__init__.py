@@ -1,0 +1,1 @@
+"""Exports, boundaries, downloads and stored posteriors."""

@@ -1,0 +1,1 @@
+"""Regressions, mesh and field: counts in, rates out."""

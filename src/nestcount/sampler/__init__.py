@@ -1,0 +1,1 @@
+"""The compiled count kernel, the Gibbs loop, chains and diagnostics."""

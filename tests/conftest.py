@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of real data and exports, which the project may not hold."""
+    folder = os.environ.get("NESTCOUNT_REFERENCE")
+    if not folder:
+        pytest.skip("NESTCOUNT_REFERENCE does not name the folder of real data")
+    return Path(folder).resolve()
