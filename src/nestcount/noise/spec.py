@@ -1,0 +1,73 @@
+"""Noise laws as users type them, such as `gaussian:3;tract/*=gaussian:1;*/Total=exact`."""
+
+import inspect
+from collections.abc import Callable
+
+from nestcount.data.errors import NestcountError, unknown_name
+from nestcount.noise import mechanisms
+from nestcount.noise.cell_key import cell_key
+from nestcount.noise.family import ABS, family_law
+from nestcount.noise.law import Law
+from nestcount.noise.ptable import ptable
+from nestcount.noise.scheme import Noise
+
+_BUILDERS: dict[str, Callable[..., Law]] = {
+    "abs": lambda: family_law(ABS, "abs"),
+    "learn": lambda: family_law(ABS, "learn"),
+    "minimal": mechanisms.minimal,
+    "cellkey": cell_key,
+    "ptable": ptable,
+    "round": mechanisms.random_rounding,
+    "gaussian": mechanisms.discrete_gaussian,
+    "geometric": mechanisms.two_sided_geometric,
+    "threshold": mechanisms.threshold,
+    "exact": mechanisms.exact,
+}
+
+
+def parse_noise(text: str) -> Noise:
+    """A law, then any overrides, each `;LEVEL/CATEGORY=LAW` with `*` for any."""
+    first, *rest = text.strip(" ;").split(";")
+    overrides = {}
+    for part in rest:
+        level, slash, remainder = part.partition("/")
+        query, equals, law_text = remainder.partition("=")
+        if not (slash and equals):
+            raise NestcountError(f"Write the noise override {part!r} as LEVEL/CATEGORY=LAW.")
+        law = parse_law(law_text)
+        if law.name == "learn":
+            raise NestcountError("Only the first law can be learned, not an override.")
+        overrides[_name_or_any(level), _name_or_any(query)] = law
+    default = parse_law(first)
+    return Noise(default, overrides, learn=default.name == "learn")
+
+
+def parse_law(text: str) -> Law:
+    """`NAME` or `NAME:ARGUMENTS`, with arguments by position or name, between commas."""
+    name, _, arguments = (part.strip() for part in text.partition(":"))
+    name = name.lower()
+    if name not in _BUILDERS:
+        raise unknown_name("noise law", name, _BUILDERS)
+    if name == "ptable":
+        return ptable(arguments)
+    signature = inspect.signature(_BUILDERS[name])
+    parameters = {key.lower(): value for key, value in signature.parameters.items()}
+    values = {}
+    try:
+        for position, argument in enumerate(arguments.split(",") if arguments else []):
+            key, _, value = argument.rpartition("=")
+            parameter = parameters[key.strip().lower() or list(parameters)[position]]
+            values[parameter.name] = parameter.annotation(value)
+        signature.bind(**values)
+    except (LookupError, TypeError, ValueError) as error:
+        usage = ",".join(
+            f"{each.name}={'INTEGER' if each.annotation is int else 'NUMBER'}"
+            for each in parameters.values()
+        )
+        form = f"{name}:{usage}" if usage else name
+        raise NestcountError(f"Cannot read the noise law {text!r}. Write it as {form}.") from error
+    return _BUILDERS[name](**values)
+
+
+def _name_or_any(text: str) -> str | None:
+    return None if text.strip() == "*" else text.strip()

@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+from scipy.stats import norm
+
+from nestcount.data.errors import NestcountError
+from nestcount.data.tables import HIDDEN
+from nestcount.noise.family import family_law
+from nestcount.noise.spec import parse_law, parse_noise
+
+LAWS = [
+    "minimal",
+    "abs",
+    "cellkey:D=5,V=3,js=2",
+    "cellkey:2,2,2",
+    "cellkey:D=2,V=9",
+    "round:3",
+    "round:5",
+    "gaussian:1.5",
+    "geometric:2",
+    "threshold:5",
+    "threshold:5,lowest=1",
+    "exact",
+]
+PTABLE = (
+    "i;j;p;v;p_int_ub\n0;0;1;0;1\n1;0;0.5;-1;0.5\n1;2;0.5;1;1\n"
+    "2;0;0.25;-2;0.25\n2;2;0.5;0;0.75\n2;4;0.25;2;1\n"
+)
+
+
+@pytest.mark.parametrize("text", LAWS)
+@pytest.mark.parametrize("true", [0, 1, 2, 4, 7, 101])
+def test_probabilities_sum_to_one_and_match_simulation(text, true):
+    law = parse_law(text)
+    values = np.r_[[HIDDEN] if law.hides else [], np.arange(-100, 200)]
+    expected = np.exp(law.log_pmf(values, true))
+    assert expected.sum() == pytest.approx(1)
+    assert law.cdf(values, true) == pytest.approx(expected.cumsum(), abs=1e-9)
+    size = 20_000
+    drawn = law.simulate(np.full(size, true), np.random.default_rng(true))
+    seen = (drawn[:, None] == values).sum(axis=0)
+    assert not seen[expected == 0].any()
+    errors = np.sqrt(size * expected * (1 - expected).clip(0))
+    assert (abs(seen - size * expected) <= 4.5 * errors + 2).all()
+
+
+def test_minimal_law_is_the_papers_and_keeps_far_tails_finite():
+    law = parse_law("minimal")
+    assert np.exp(law.log_pmf(0, 4)) == pytest.approx(norm.cdf(-0.75))
+    assert np.exp(law.log_pmf(5, 4)) == pytest.approx(norm.cdf(0.75) - norm.cdf(0.25))
+    assert np.isfinite(law.log_pmf([[0], [3], [900]], np.arange(1, 500))).all()
+    assert np.isneginf(law.log_pmf([3, 1, 2, -1], [0, 1, 500, 500])).all()
+
+
+def test_cell_key_rows_are_unbiased_within_their_variance_and_have_the_most_entropy():
+    law = parse_law("cellkey:D=4,V=2.5,js=2")
+    change = np.arange(-4, 5)
+    rows = np.exp(law.log_table[1:])
+    assert rows @ change == pytest.approx(0, abs=1e-9)
+    assert rows @ change**2 == pytest.approx(2.5)
+    # Maximum entropy under two moments makes the log probabilities quadratic.
+    assert np.diff(law.log_table[-1], 3) == pytest.approx(0, abs=1e-8)
+    assert np.exp(parse_law("cellkey:D=2,V=9").log_table[-1]) == pytest.approx(0.2)
+
+
+def test_family_holds_the_minimal_law():
+    values, true = np.arange(40)[:, None], np.arange(25)
+    member = family_law([np.sqrt(4 + 1 / 12), 2, 0, 1, 1]).log_pmf(values, true)
+    expected = parse_law("minimal").log_pmf(values, true)
+    assert np.exp(member) == pytest.approx(np.exp(expected), abs=3e-3)
+
+
+def test_family_holds_an_unbiased_law_that_hides_every_one():
+    values = np.arange(60)
+    rows = np.exp(family_law([2.04, 2, 1, 0, 1]).log_pmf(values, np.arange(25)[:, None]))
+    assert rows[1, 0] == pytest.approx(1)
+    assert rows[2:] @ values == pytest.approx(np.arange(2, 25))
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        PTABLE,
+        PTABLE.replace(";", ","),
+        PTABLE.replace(".", ",").upper(),
+        "\ufeffOur table\n\n" + PTABLE.replace("\n", "\r\n;;;;\r\n"),
+    ],
+)
+def test_ptable_reads_as_people_save_it(tmp_path, saved):
+    (tmp_path / "p.csv").write_text(saved, encoding="utf-8")
+    law = parse_law(f"ptable:{tmp_path / 'p.csv'}")
+    assert np.exp(law.log_pmf([2, 1, 52, 51], [1, 1, 50, 50])) == pytest.approx([0.5, 0, 0.25, 0])
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        (PTABLE.replace("1;2;0.5", "1;2;0.4"), "sums to 0.9 for i = 1"),
+        (PTABLE.replace("1;2;0.5", "1;2;half"), "line 4"),
+        (PTABLE + "2;4;0.25;2;1\n", "listed twice"),
+        ("a;b\n1;2\n", "not a ptable"),
+    ],
+)
+def test_ptable_faults_are_named(tmp_path, saved, cause):
+    (tmp_path / "p.csv").write_text(saved)
+    with pytest.raises(NestcountError, match=cause):
+        parse_law(f"ptable:{tmp_path / 'p.csv'}")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("minimul", "Did you mean 'minimal'"),
+        ("gaussian", "gaussian:scale=NUMBER"),
+        ("round:2.5", "round:base=INTEGER"),
+        ("gaussian:-1", "must be from"),
+        ("cellkey:D=3,V=1,js=2", "at least 2"),
+        ("exact;Total=exact", "LEVEL/CATEGORY=LAW"),
+    ],
+)
+def test_mistyped_laws_are_refused(text, cause):
+    with pytest.raises(NestcountError, match=cause):
+        parse_noise(text)
+
+
+def test_the_last_matching_override_wins():
+    noise = parse_noise("Gaussian:3; tract/*=gaussian:scale=1; */Total=exact")
+    cells = [("block", "a"), ("tract", "a"), ("tract", "Total")]
+    assert [noise.law(*cell).variance for cell in cells] == pytest.approx([9, 1, 0], abs=1e-6)
