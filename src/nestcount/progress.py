@@ -1,0 +1,63 @@
+"""Showing how far a fit has come: a bar in a terminal, plain lines in a log."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from time import monotonic
+
+import rich.progress
+from rich.console import Console
+
+from nestcount.sampler.outcome import Progress
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+class Pace:
+    """The time left at the pace of this run, which may have resumed part of the way through."""
+
+    def __init__(self) -> None:
+        self._starts: dict[str, tuple[float, int]] = {}
+
+    def describe(self, progress: Progress, now: float) -> str:
+        stage, done, expected = progress
+        started, done_before = self._starts.setdefault(stage, (now, done))
+        text = f"{stage}: {done:,} of {expected:,}"
+        if not done_before < done < expected:
+            return text
+        left = (now - started) / (done - done_before) * (expected - done)
+        return f"{text}, about {timedelta(seconds=round(left))} left"
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[Progress], None]]:
+    pace, console = Pace(), Console(stderr=True)
+    if not console.is_terminal:
+        printed: dict[str, float] = {}
+
+        def print_line(progress: Progress) -> None:
+            now = monotonic()
+            text = pace.describe(progress, now)
+            if now - printed.get(progress.stage, float("-inf")) >= _SECONDS_BETWEEN_LINES:
+                printed[progress.stage] = now
+                say(text)
+
+        yield print_line
+        return
+    columns = (
+        rich.progress.BarColumn(),
+        rich.progress.TextColumn("{task.description}", markup=False),
+    )
+    with rich.progress.Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda progress: bar.update(
+            task,
+            completed=progress.done,
+            total=progress.expected,
+            description=pace.describe(progress, monotonic()),
+        )
