@@ -1,0 +1,53 @@
+"""Size limits, checked before a file is parsed wherever that is possible."""
+
+from collections.abc import Iterator
+from typing import IO
+from zipfile import ZipFile
+
+from nestcount.data.errors import NestcountError
+
+# TableBuilder allows 40 million cells.
+MAX_CELLS = 50_000_000
+# Labels and padding included: a list repeats its labels beside every cell.
+MAX_FIELDS = 400_000_000
+MAX_BYTES = 8_000_000_000
+MAX_WORKBOOK_BYTES = 3_000_000_000
+MAX_LINE_BYTES = 32_000_000
+LABELS_PER_ROW = 10
+
+
+def check_size(name: str, size: int, limit: int, unit: str) -> None:
+    if size > limit:
+        raise NestcountError(
+            f"{name} is too large: it has more than {limit:,} {unit}. "
+            "Export fewer areas or categories at a time."
+        )
+
+
+def scan_text(name: str, stream: IO[bytes], separator: str) -> None:
+    """Counting separators takes a small fraction of the time that parsing does."""
+    rows = fields = 0
+    for chunk in _chunks(stream):
+        ends = max(chunk.count(b"\n"), chunk.count(b"\r"))
+        if not ends:
+            check_size(name, len(chunk), MAX_LINE_BYTES - 1, "bytes in one row")
+        rows += ends
+        fields += chunk.count(separator.encode())
+        check_size(name, max(rows, fields - LABELS_PER_ROW * rows), MAX_CELLS, "cells")
+
+
+def scan_workbook(name: str, archive: ZipFile) -> None:
+    size = sum(member.file_size for member in archive.infolist())
+    check_size(name, size, MAX_WORKBOOK_BYTES, "bytes when unpacked")
+    cells = 0
+    for member in archive.infolist():
+        if member.file_size > MAX_LINE_BYTES:
+            with archive.open(member) as stream:
+                for chunk in _chunks(stream):
+                    cells += chunk.count(b"</c>")
+                    check_size(name, cells, MAX_CELLS, "cells")
+
+
+def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    while chunk := stream.read(MAX_LINE_BYTES):
+        yield chunk

@@ -1,0 +1,68 @@
+"""What the text of a single cell can mean."""
+
+import re
+from enum import IntEnum
+
+import numpy as np
+
+from nestcount.data.tables import HIDDEN
+
+_ABSENT = re.compile(r"n/?a|n\.a\.|nan|null|#n/a|<na>", re.IGNORECASE)
+_BLANKED = re.compile(r"np|n\.p\.?|\.\.\.?|…|x|c|\*+|(<=?|≤) ?\d+", re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '\u2019]\d{3})+(\.\d+)?")
+_NUMBER_LIKE = re.compile(r"[+-]?\d[\d., ]*%?|[-\u2013\u2014]")
+_THOUSAND_OR_ONE = re.compile(r"[+-]?[1-9]\d{0,2}\.000")
+_SWAP_MARKS = str.maketrans(",.", ".,")
+_FORMULA = re.compile(r"[=@]|[+-](?![\d .,+-]*$)")
+
+
+class Kind(IntEnum):
+    """Kinds from ABSENT up can stand where a count does."""
+
+    BLANK = 0
+    TEXT = 1
+    ABSENT = 2
+    BLANKED = 3
+    NUMBER = 4
+    UNCLEAR = 5
+
+
+def interpret(word: str, decimal_comma: bool) -> tuple[Kind, float]:
+    """The kind of a cell, and its value if it were a count."""
+    if word.isdecimal():
+        return Kind.NUMBER, float(word)
+    if not word:
+        return Kind.BLANK, np.nan
+    if _ABSENT.fullmatch(word):
+        return Kind.ABSENT, np.nan
+    if _BLANKED.fullmatch(word):
+        return Kind.BLANKED, HIDDEN
+    number = word.replace("\u2212", "-")
+    if decimal_comma and "," in word:
+        number = number.translate(_SWAP_MARKS)
+    if _GROUPED.fullmatch(number):
+        return Kind.NUMBER, float(re.sub(r"[, '\u2019]", "", number))
+    if _NUMBER.fullmatch(number) and not _THOUSAND_OR_ONE.fullmatch(number):
+        return Kind.NUMBER, float(number)
+    return (Kind.UNCLEAR if _NUMBER_LIKE.fullmatch(number) else Kind.TEXT), np.nan
+
+
+def as_text(value: object) -> str:
+    """A workbook's or a frame's value as it would be typed: codes held as floats lose the ".0"."""
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    return "" if value is None else str(value)
+
+
+def guard_formula(label: str) -> str:
+    """Put an apostrophe before a label that a spreadsheet would run."""
+    return f"'{label}" if _FORMULA.match(label.lstrip()) else label
+
+
+def clean(text: str) -> str:
+    """Tidy the white space, and undo `guard_formula` and the ="0800" that keeps leading zeros."""
+    word = " ".join(text.split())
+    if word.startswith("'") and _FORMULA.match(word, 1):
+        return word[1:]
+    return word[2:-1] if re.fullmatch(r'="\d+"', word) else word
