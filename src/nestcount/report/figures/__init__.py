@@ -1,0 +1,1 @@
+"""Figures for print: a module each, in one style."""

@@ -1,0 +1,33 @@
+"""The paper's Figure 2: two posterior draws of the finest counts, and the intervals' width."""
+
+from pathlib import Path
+
+from nestcount.experiments.pooling import select
+from nestcount.io.estimates import estimates
+from nestcount.io.posterior import Posterior
+from nestcount.report.figures.atlas import COUNT_COLOURS, Atlas
+from nestcount.report.figures.style import figure_file
+from nestcount.report.labels import method_label
+from nestcount.report.maps import Window
+
+
+def draw_worlds(
+    posterior: Posterior, focus: str, path: Path, window: Window | None = None, caveat: str = ""
+) -> None:
+    tables = posterior.study.tables
+    query, level = tables.queries.index(focus), tables.areas.names[0]
+    chains, length = posterior.counts.shape[:2]
+    draws = [posterior.draw(0, length // 2), posterior.draw(chains - 1, length - 1)]
+    cells = select(estimates(posterior), level=level, category=focus)
+    width = (cells["upper"] - cells["lower"]).to_numpy()
+    atlas = Atlas(posterior.study, window)
+    title = f"{focus}: two possible worlds ({method_label(posterior.settings.method).lower()})"
+    with figure_file(path, 3.6, title) as figure:
+        first, second, spread = figure.subplots(1, 3)
+        layers = [tables.queries.answer(counts)[:, query] for counts in draws]
+        atlas.draw([first, second], level, layers, f"Count per {level}", COUNT_COLOURS)
+        atlas.draw([spread], level, [width], "Upper less lower bound", "mako_r")
+        first.set_title("One posterior draw")
+        second.set_title("Another draw")
+        spread.set_title("Width of the 95% interval")
+        atlas.credit(figure, caveat)

@@ -1,0 +1,22 @@
+"""What figures and tables call each method and each mock's noise."""
+
+from nestcount.experiments.mocks import RECORD
+
+METHOD_LABELS = {
+    "bayes": "Default model",
+    "bayes_paper": "Paper's model",
+    "nonnegative_least_squares": "Non-negative least squares",
+    "least_squares": "Least squares",
+    "topdown_multipass": "TopDown, multi-pass",
+    "topdown_basic": "TopDown, basic",
+    "published": "Published table",
+}
+STATISTIC_LABELS = {"sum": "Sum", "nonzero": "Non-zero cells"}
+
+
+def method_label(method: str) -> str:
+    return METHOD_LABELS.get(method, method)
+
+
+def noise_label(noise: str) -> str:
+    return "record-level noise" if noise == RECORD else f"{noise} noise"

@@ -1,0 +1,53 @@
+"""Stored fits whose posterior is known exactly, so that no test here waits for the sampler."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import poisson
+
+from nestcount.data.areas import Areas
+from nestcount.data.queries import Queries
+from nestcount.data.tables import Tables
+from nestcount.io.checkpoint import Checkpoint
+from nestcount.io.posterior import Posterior
+from nestcount.io.posterior_writer import Origin, write_draws
+from nestcount.sampler.outcome import Outcome
+from nestcount.sampler.store import DRAWS_PER_SEGMENT
+
+RARE = "$650-$799 <b>|$33,800"
+
+
+def full_tables(blocks, categories=(RARE, "common")):
+    """Zeros in every cell of wards of three blocks and towns of 30. Block 0 is a ward alone."""
+    number = np.arange(blocks)
+    ward = (number + 2) // 3
+    nesting = pd.DataFrame({"block": number, "ward": ward, "town": ward // 10})
+    areas, queries = Areas.from_frame(nesting.map("{:05}".format)), Queries.of(categories)
+    values = tuple(np.zeros((len(level), len(queries))) for level in areas.levels)
+    return Tables(areas, queries, values)
+
+
+def exact_draws(tables, law, rates, rng, chains=2, length=100):
+    """Draws given Poisson rates and the finest level's categories alone, which are independent."""
+    published = tables.values[0][:, : len(tables.queries.categories), None]
+    support = np.arange(int(2 * np.max(rates)) + 25)
+    weights = poisson.pmf(support, np.asarray(rates)[..., None])
+    cumulative = np.cumsum(weights * np.exp(law.log_pmf(published, support)), axis=-1)
+    uniforms = rng.random((chains, length, *published.shape[:2]))
+    draws = np.zeros(uniforms.shape, dtype=np.int32)
+    for count in support:
+        draws += uniforms * cumulative[..., -1] > cumulative[..., count]
+    return draws
+
+
+def store_fit(path, study, settings, draws, traces=None, labels=None):
+    """`draws` has a whole number of segments."""
+    chains, length, areas, categories = draws.shape
+    checkpoint = Checkpoint(path.with_suffix(".parts"), {}, (chains, areas, categories))
+    segments = length // DRAWS_PER_SEGMENT
+    for chain, segment in np.ndindex(chains, segments):
+        part = chain, slice(segment * DRAWS_PER_SEGMENT, (segment + 1) * DRAWS_PER_SEGMENT)
+        own = {name: trace[part] for name, trace in (traces or {}).items()}
+        checkpoint.save(chain, segment, draws[part], own, {})
+    outcome = Outcome(segments, True, "Made up.", (), (), labels or {}, ())
+    write_draws(path, Origin(study, settings, {}), checkpoint, outcome)
+    return Posterior(path)
