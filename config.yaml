@@ -1,0 +1,112 @@
+# Checked against workflow/schemas/config.yaml. Override single keys with `--config KEY=VALUE`,
+# or lay a file of your own over this one with `--configfile FILE`.
+
+study: perth # What `snakemake` and the stage targets run: a name under `studies`.
+mirror: null # A folder of files to use instead of downloading them.
+boundaries: null # A file to use instead of that study's `areas`.
+rockland: null # The Rockland table, which has no public address. Name it to add that study.
+seed: 2024 # Each job derives its own seed from this and from what the job is.
+
+# Shared settings. A study may override any of the next six.
+noise: abs # The law that the default model assumes for the published tables.
+learn_noise: true # Also fit with the law learned, for its figure and the `abs` preset's values.
+replicates: 2 # Ground truths. 0 leaves out the experiment on mocks.
+mocks: [minimal, record, abs] # How each truth is published: names under `noises`.
+held_out: [] # Levels at which to hide a fifth of the rows and predict them.
+sampler: {} # Any of chains, warmup, max_draws and mesh_nodes, to replace the package's default.
+
+# `record` for record-level noise, or any law that `nestcount fit --noise` takes.
+noises:
+  minimal: minimal
+  record: record
+  abs: abs
+
+studies:
+  perth:
+    tables:
+      - results/downloads/MB_by_HCFMD.csv
+      - results/downloads/SA1_by_HCFMD.csv
+      - results/downloads/SA2_by_HCFMD.csv
+    areas: results/downloads/MB_2021_AUST_SHP_GDA2020.zip
+    where: { GCC_CODE21: 5GPER } # Read only these rows of `areas`.
+    covariates: [MB_CAT21] # Columns of `areas`.
+    class_tables: # Exports in which an area's one non-zero column is its class.
+      IRSAD: results/downloads/SA1_IRSADs.csv
+    categories: &households # Optional. Lets a mistyped `focus` be refused before any download.
+      - One family household
+      - Multiple family household
+      - Other household
+      - Not applicable
+    focus: [Multiple family household] # Each gets a regression. Figures show the first.
+    expect: { MB: 27112, SA1: 4822, SA2: 185 } # Ingestion fails on other numbers of areas.
+    held_out: [MB, SA1]
+    window: [115.78, -32.02, 115.95, -31.89] # Maps show central Perth: west, south, east, north.
+    paper: # What Cameron (2024) reports. Only ever printed beside our figures.
+      published_sum: { MB: 7000, SA1: 11870, SA2: 12653 }
+      coverage:
+        minimal: { MB: 0.98, SA1: 0.97, SA2: 0.96 }
+        record: { MB: 0.97, SA1: 0.97, SA2: 0.99 }
+      auc: { minimal: 0.89, record: 0.84 }
+      explained: { total: 0.84, focus1: 0.93 }
+      noise_scale: 2
+      interval_width: 2 to 5, or less
+
+  # A generated city, with fewer and shorter fits so that it takes minutes.
+  demo:
+    tables: [results/city/MB.csv, results/city/SA1.csv, results/city/SA2.csv]
+    areas: results/city/boundaries.zip
+    where: { GCC_CODE21: 9DEMO }
+    covariates: [MB_CAT21]
+    class_tables: { IRSAD: results/city/IRSAD.csv }
+    categories: *households
+    focus: [Multiple family household]
+    expect: { MB: 2000, SA1: 363, SA2: 15 } # The city is generated with this many blocks.
+    replicates: 1
+    held_out: [SA1]
+    sampler: { mesh_nodes: 150 }
+
+  # A study with a `truth` instead of `tables` skips the real fit: that table is every mock's truth.
+  rockland:
+    levels: [block, block_group, tract] # Columns of the table, finest first.
+    categories: [white, black, hisp, aian, asian, nhpi, other, two]
+    focus: [aian, other, two]
+    expect: { block: 4764, block_group: 203, tract: 65 }
+    mocks: [minimal, abs]
+
+# Maps and reports made from a boundary file of this name carry the sentence.
+caveats:
+  MB_2021_PERTH_APPROXIMATE_SHP.zip: Mesh Block and SA1 shapes are approximate.
+
+# TopDown under discrete Gaussian noise, on Rockland's categories split in two: the target `topdown`.
+topdown:
+  subgroup: adult # The table has a column SUBGROUP_CATEGORY for each category.
+  rest: child
+  scales: [0.2, 0.3, 0.5, 1, 2, 4]
+  replicates: 2
+
+# Simulation-based calibration of the sampler: the target `sbc`.
+sbc:
+  replicates: 200
+
+# Files under results/downloads/. Addresses are tried in order.
+downloads:
+  MB_by_HCFMD.csv:
+    sha256: 0fa4535a41d7ff58f5bbd209c1dc4f494f7bae127e0fb5ae53b5e09fd2996903
+    urls:
+      - https://raw.githubusercontent.com/drewancameron/StatisticalReconstructions/9adbd5593f3dd28314cdaf125bd40ec9798b96f0/MB_by_HCFMD.csv
+  SA1_by_HCFMD.csv:
+    sha256: dc9f6ba5f7f6f05f5ca49af54c755b7025e1472b7fe0b0297bdee1afc900f017
+    urls:
+      - https://raw.githubusercontent.com/drewancameron/StatisticalReconstructions/9adbd5593f3dd28314cdaf125bd40ec9798b96f0/SA1_by_HCFMD.csv
+  SA2_by_HCFMD.csv:
+    sha256: b6cc9a7a73636cad64d95d00bd03dc66d94ea3cbf9e8cb719ca6244f1587dd51
+    urls:
+      - https://raw.githubusercontent.com/drewancameron/StatisticalReconstructions/9adbd5593f3dd28314cdaf125bd40ec9798b96f0/SA2_by_HCFMD.csv
+  SA1_IRSADs.csv:
+    sha256: 28f1c84b0d08777eb193174931166108c56b70a153b3edf8ee81b52d9cca7e42
+    urls:
+      - https://raw.githubusercontent.com/drewancameron/StatisticalReconstructions/9adbd5593f3dd28314cdaf125bd40ec9798b96f0/SA1_IRSADs.csv
+  MB_2021_AUST_SHP_GDA2020.zip: # No checksum is known.
+    urls:
+      - https://www.abs.gov.au/statistics/standards/australian-statistical-geography-standard-asgs/edition-3-july-2021-june-2026/access-and-downloads/digital-boundary-files/MB_2021_AUST_SHP_GDA2020.zip
+      - https://www.abs.gov.au/statistics/standards/australian-statistical-geography-standard-asgs-edition-3/jul2021-jun2026/access-and-downloads/digital-boundary-files/MB_2021_AUST_SHP_GDA2020.zip

@@ -1,0 +1,1 @@
+"""What the Snakemake suite needs beyond the library. It requires the `workflow` extra."""

@@ -1,0 +1,105 @@
+# Fits to the published tables, and what each of them yields.
+
+
+rule compile_kernels:
+    """Fill Numba's cache once. Fits wait for this, but are never redone because of it."""
+    output:
+        touch("results/kernels.done"),
+    log:
+        "results/logs/kernels.log",
+    benchmark:
+        "results/benchmarks/kernels.tsv"
+    priority: 2
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(1500),
+        runtime=scaled(20),
+    params:
+        code=code("compile_kernels"),
+    script:
+        "../scripts/compile_kernels.py"
+
+
+rule fit_tables:
+    """Fit the paper's model, the default model, or the default with its law learned."""
+    input:
+        study="results/{study}/study.nc",
+        kernels=ancient("results/kernels.done"),
+    output:
+        "results/{study}/fits/{fit}/posterior.nc",
+    log:
+        "results/logs/{study}/fit_{fit}.log",
+    benchmark:
+        "results/benchmarks/{study}/fit_{fit}.tsv"
+    priority: 1
+    conda:
+        ENVIRONMENT
+    threads: chains
+    resources:
+        mem_mb=scaled(1000, 600),
+        runtime=scaled(20, 40),
+    params:
+        code=code("fit_tables", ignore=("nestcount.topdown",)),
+        model=real_fit,
+        sampler=setting("sampler"),
+        focus=setting("focus"),
+        seed=seed("fit"),
+    script:
+        "../scripts/fit_tables.py"
+
+
+rule summarise_fit:
+    """Estimates, predictive checks, and the figures that the paper reports of a fit."""
+    input:
+        "results/{study}/fits/{model}/posterior.nc",
+    output:
+        csv="results/{study}/fits/{model}/estimates.csv",
+        estimates="results/{study}/fits/{model}/estimates.parquet",
+        checks="results/{study}/fits/{model}/checks.parquet",
+        facts="results/{study}/fits/{model}/facts.parquet",
+    log:
+        "results/logs/{study}/summarise_{model}.log",
+    benchmark:
+        "results/benchmarks/{study}/summarise_{model}.tsv"
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(1000, 400),
+        runtime=scaled(10, 10),
+    params:
+        code=code("summarise_fit"),
+        seed=seed("checks"),
+    script:
+        "../scripts/summarise_fit.py"
+
+
+rule abs_preset:
+    """The values of the `abs` law, from the fit that learned its law."""
+    input:
+        "results/{study}/fits/learn/posterior.nc",
+    output:
+        report(
+            "results/{study}/abs_preset.csv",
+            caption="../report/preset.rst",
+            category="{study}",
+            subcategory="Noise law",
+            labels={"result": "Values"},
+        ),
+    log:
+        "results/logs/{study}/preset.log",
+    benchmark:
+        "results/benchmarks/{study}/preset.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(1000),
+        runtime=scaled(10),
+    params:
+        code=code("abs_preset"),
+    script:
+        "../scripts/abs_preset.py"

@@ -1,0 +1,80 @@
+# Ground truths, the tables that an agency might publish of them, and refits.
+
+
+rule draw_truth:
+    """Take one draw of the paper's model as the truth."""
+    input:
+        "results/{study}/fits/bayes_paper/posterior.nc",
+    output:
+        "results/{study}/truths/{replicate}.npy",
+    log:
+        "results/logs/{study}/truth_{replicate}.log",
+    benchmark:
+        "results/benchmarks/{study}/truth_{replicate}.tsv"
+    priority: 1
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(1000, 100),
+        runtime=scaled(10),
+    params:
+        code=code("draw_truth"),
+        seed=seed("truth"),
+    script:
+        "../scripts/draw_truth.py"
+
+
+rule make_mock:
+    """Publish a truth under one noise model."""
+    input:
+        study=study_file,
+        truth=truth_file,
+    output:
+        "results/{study}/mocks/{replicate}/{noise}/study.nc",
+    log:
+        "results/logs/{study}/mock_{replicate}_{noise}.log",
+    benchmark:
+        "results/benchmarks/{study}/mock_{replicate}_{noise}.tsv"
+    priority: 1
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(1000, 300),
+        runtime=scaled(10, 1),
+    params:
+        code=code("make_mock"),
+        noise=mock_noise,
+        seed=seed("mock"),
+    script:
+        "../scripts/make_mock.py"
+
+
+rule refit_mock:
+    """Fit a mock until its counts converge. Refits are many, so each takes one core."""
+    input:
+        study="results/{study}/mocks/{replicate}/{noise}/study.nc",
+        kernels=ancient("results/kernels.done"),
+    output:
+        "results/{study}/mocks/{replicate}/{noise}/{model}.nc",
+    log:
+        "results/logs/{study}/refit_{replicate}_{noise}_{model}.log",
+    benchmark:
+        "results/benchmarks/{study}/refit_{replicate}_{noise}_{model}.tsv"
+    priority: 1
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(1000, 600),
+        runtime=scaled(20, 40),
+    params:
+        code=code("refit_mock", ignore=("nestcount.topdown",)),
+        noise=mock_noise,
+        sampler=setting("sampler"),
+        focus=setting("focus"),
+        seed=seed("refit"),
+    script:
+        "../scripts/refit_mock.py"

@@ -1,0 +1,63 @@
+# The files that each stage makes for a study.
+
+
+def stage_files(name):
+    study = STUDIES[name]
+    real, mocked = has_tables(name), study["replicates"] > 0
+    held_out, learned = real and study["held_out"], real and study["learn_noise"]
+
+    def files(*patterns, when=True):
+        return expand(
+            [f"results/{name}/{pattern}" for pattern in patterns if when],
+            replicate=range(1, study["replicates"] + 1),
+            noise=study["mocks"],
+            model=MODELS,
+        )
+
+    inputs = [*study.get("tables", []), *study.get("class_tables", {}).values()]
+    return {
+        "download": [*inputs, *([study["areas"]] if "areas" in study else [])],
+        "ingest": files("study.nc" if real else "truth.nc"),
+        "fit": files("fits/{model}/estimates.csv", when=real)
+        + files("abs_preset.csv", when=learned),
+        "truths": files("truths/{replicate}.npy" if real else "truth.npy"),
+        "mocks": files("mocks/{replicate}/{noise}/study.nc"),
+        "refits": files("mocks/{replicate}/{noise}/{model}.nc"),
+        "rivals": files("mocks/{replicate}/{noise}/published.parquet"),
+        "metrics": files("metrics.csv", when=mocked),
+        "checks": files("checks.csv", when=real),
+        "held_out": files("heldout.csv", when=held_out),
+        "figures": files(
+            "fits/{model}/report.html",
+            "figures/reconstruction_{model}.png",
+            "figures/checks.png",
+            when=real,
+        )
+        + files("figures/roc.png", "figures/race.png", when=mocked)
+        + files("tables/paper.md", when=real and mocked)
+        + files("figures/held_out.png", when=held_out)
+        + files("figures/law.png", when=learned),
+    }
+
+
+def stage(name):
+    return [file for study in CHOSEN for file in stage_files(study)[name]]
+
+
+def everything(*studies):
+    return [
+        file
+        for study in studies
+        for name, files in stage_files(study).items()
+        if name != "download"
+        for file in files
+    ]
+
+
+def paper_results(study):
+    return [
+        f"results/{study}/fits/bayes_paper/report.html",
+        f"results/{study}/figures/reconstruction_bayes_paper.png",
+        f"results/{study}/paper/figures/roc.png",
+        f"results/{study}/paper/tables/paper.md",
+    ]

@@ -1,0 +1,119 @@
+# Checks that need no truth.
+
+
+rule gather_checks:
+    """Both models' posterior predictive checks."""
+    input:
+        expand(
+            "results/{study}/fits/{model}/checks.parquet",
+            model=MODELS,
+            allow_missing=True,
+        ),
+    output:
+        checks="results/{study}/checks.parquet",
+        csv=report(
+            "results/{study}/checks.csv",
+            caption="../report/checks.rst",
+            category="{study}",
+            subcategory="Checks",
+            labels={"result": "Predictive checks, table"},
+        ),
+    log:
+        "results/logs/{study}/checks.log",
+    benchmark:
+        "results/benchmarks/{study}/checks.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(500),
+        runtime=scaled(10),
+    params:
+        code=code("gather_checks"),
+    script:
+        "../scripts/gather_checks.py"
+
+
+rule hide_rows:
+    """Hide a random fifth of one level's rows."""
+    input:
+        "results/{study}/study.nc",
+    output:
+        "results/{study}/held_out/{level}/study.nc",
+    log:
+        "results/logs/{study}/hide_{level}.log",
+    benchmark:
+        "results/benchmarks/{study}/hide_{level}.tsv"
+    localrule: True
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(1000, 100),
+        runtime=scaled(10),
+    params:
+        code=code("hide_rows"),
+        seed=seed("hide"),
+    script:
+        "../scripts/hide_rows.py"
+
+
+rule fit_held_out:
+    """Fit without the hidden rows. The default model learns its law anew."""
+    input:
+        study="results/{study}/held_out/{level}/study.nc",
+        kernels=ancient("results/kernels.done"),
+    output:
+        "results/{study}/held_out/{level}/{model}.nc",
+    log:
+        "results/logs/{study}/held_out_{level}_{model}.log",
+    benchmark:
+        "results/benchmarks/{study}/held_out_{level}_{model}.tsv"
+    priority: 1
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(1000, 600),
+        runtime=scaled(20, 40),
+    params:
+        code=code("fit_held_out", ignore=("nestcount.topdown",)),
+        sampler=setting("sampler"),
+        focus=setting("focus"),
+        seed=seed("held_out"),
+    script:
+        "../scripts/fit_held_out.py"
+
+
+rule score_held_out:
+    """Score each model's predictions of the hidden values, and compare the models."""
+    input:
+        study="results/{study}/study.nc",
+        fits=held_out_fits,
+    output:
+        cells="results/{study}/held_out/cells.parquet",
+        comparison="results/{study}/held_out/comparison.parquet",
+        csv=report(
+            "results/{study}/heldout.csv",
+            caption="../report/held_out.rst",
+            category="{study}",
+            subcategory="Checks",
+            labels={"result": "Held-out scores, table"},
+        ),
+    log:
+        "results/logs/{study}/held_out.log",
+    benchmark:
+        "results/benchmarks/{study}/held_out.tsv"
+    conda:
+        ENVIRONMENT
+    threads: 1
+    resources:
+        mem_mb=scaled(1000, 400),
+        runtime=scaled(10, 20),
+    params:
+        code=code("score_held_out"),
+        focus=first_focus,
+        seed=seed("held_out_score"),
+    script:
+        "../scripts/score_held_out.py"

@@ -1,0 +1,96 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: The workflow's config. config.yaml explains each key.
+
+$defs:
+  text: &text { type: string, minLength: 1 }
+  path: &optional_path { type: [string, "null"] }
+  name: &name { type: string, pattern: "^[A-Za-z0-9_-]+$" }
+  list: &list { type: array, items: *text, uniqueItems: true }
+  filled_list: &filled_list { <<: *list, minItems: 1 }
+  texts: &texts { type: object, additionalProperties: *text }
+  count: &count { type: integer, minimum: 1 }
+  numbers: &numbers { type: object, additionalProperties: { type: number } }
+
+  shared: &shared
+    noise: *text
+    learn_noise: { type: boolean }
+    replicates: { type: integer, minimum: 0 }
+    mocks: *filled_list
+    held_out: *list
+    sampler:
+      type: object
+      additionalProperties: false
+      properties:
+        chains: { type: integer, minimum: 2 }
+        warmup: *count
+        max_draws: *count
+        mesh_nodes: *count
+
+  study:
+    type: object
+    additionalProperties: false
+    required: [focus]
+    dependentRequired:
+      truth: [levels, categories]
+    properties:
+      <<: *shared
+      tables: *filled_list
+      sheet: *text
+      areas: *text
+      where: *texts
+      class_tables: *texts
+      truth: *text
+      levels: *filled_list
+      covariates: *list
+      categories: *filled_list
+      focus: *filled_list
+      expect: { type: object, additionalProperties: *count }
+      window: { type: [array, "null"], items: { type: number }, minItems: 4, maxItems: 4 }
+      paper:
+        type: object
+        additionalProperties: false
+        properties:
+          published_sum: *numbers
+          coverage: { type: object, additionalProperties: *numbers }
+          auc: *numbers
+          explained: *numbers
+          noise_scale: { type: number }
+          interval_width: *text
+
+type: object
+additionalProperties: false
+properties:
+  <<: *shared
+  study: *name
+  mirror: *optional_path
+  boundaries: *optional_path
+  rockland: *optional_path
+  seed: { type: integer }
+  noises: { <<: *texts, propertyNames: *name }
+  studies:
+    type: object
+    propertyNames: *name
+    additionalProperties: { $ref: "#/$defs/study" }
+  caveats: *texts
+  topdown:
+    type: object
+    additionalProperties: false
+    properties:
+      subgroup: *text
+      rest: *text
+      scales: { type: array, minItems: 1, items: { type: number, exclusiveMinimum: 0 } }
+      replicates: *count
+  sbc:
+    type: object
+    additionalProperties: false
+    properties:
+      replicates: *count
+  downloads:
+    type: object
+    additionalProperties:
+      type: object
+      additionalProperties: false
+      required: [urls]
+      properties:
+        urls: *filled_list
+        sha256: { type: string, pattern: "^[0-9a-fA-F]{64}$" }

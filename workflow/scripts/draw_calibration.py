@@ -1,0 +1,10 @@
+import pandas as pd
+
+from nestcount.report.figures.calibration import draw_calibration
+from nestcount.report.figures.roc import draw_roc
+from nestcount.workflow.job import logged
+
+with logged(snakemake) as job:
+    metrics, curves = pd.read_parquet(job.input.metrics), pd.read_parquet(job.input.curves)
+    draw_roc(metrics, curves, job.params.focus, job.output.roc)
+    draw_calibration(metrics, curves, job.params.focus, job.output.calibration)

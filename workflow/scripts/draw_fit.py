@@ -1,0 +1,12 @@
+from nestcount.io.posterior import Posterior
+from nestcount.report.figures.reconstruction import draw_reconstruction
+from nestcount.report.figures.traces import draw_traces
+from nestcount.report.figures.worlds import draw_worlds
+from nestcount.workflow.job import logged
+
+with logged(snakemake) as job:
+    posterior, focus = Posterior(job.input[0]), job.params.focus
+    view = {"window": job.params.window, "caveat": job.params.caveat}
+    draw_reconstruction(posterior, focus, job.output.reconstruction, **view)
+    draw_worlds(posterior, focus, job.output.worlds, **view)
+    draw_traces(posterior, job.output.traces)

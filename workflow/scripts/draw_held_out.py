@@ -1,0 +1,13 @@
+from pathlib import Path
+
+import pandas as pd
+
+from nestcount.report.figures.heldout import draw_held_out
+from nestcount.report.validation import held_out_table
+from nestcount.workflow.job import logged
+
+with logged(snakemake) as job:
+    draw_held_out(pd.read_parquet(job.input.cells), job.params.focus, job.output.figure)
+    Path(job.output.table).write_text(
+        held_out_table(pd.read_parquet(job.input.comparison)), "utf-8"
+    )

@@ -1,0 +1,5 @@
+from nestcount.workflow.job import logged
+from nestcount.workflow.resuming import run_fit
+
+with logged(snakemake) as job:
+    run_fit(job, **job.params.model)

@@ -1,0 +1,17 @@
+from dataclasses import replace
+from pathlib import Path
+
+from nestcount.io.assembly import assemble
+from nestcount.workflow.ingest import accept_study
+from nestcount.workflow.job import logged
+
+with logged(snakemake) as job:
+    study = assemble(
+        [Path(table) for table in job.input.tables],
+        Path(job.input.areas) if job.input.areas else None,
+        class_tables=dict(zip(job.params.classes, map(Path, job.input.class_tables), strict=True)),
+        **job.params.reading,
+    )
+    if job.params.caveat:
+        study = replace(study, notes=(*study.notes, job.params.caveat))
+    accept_study(study, job.params.expected, job.output.study, job.output.summary)

@@ -1,0 +1,12 @@
+import pandas as pd
+from nestcount.io.table_files import write_table
+
+from nestcount.experiments.pooling import pool_scores
+from nestcount.workflow.job import logged
+
+with logged(snakemake) as job:
+    scores = dict(zip(job.params.jobs, map(pd.read_parquet, job.input), strict=True))
+    metrics, curves = pool_scores(scores)
+    write_table(metrics, job.output.csv)
+    metrics.to_parquet(job.output.metrics)
+    curves.to_parquet(job.output.curves)

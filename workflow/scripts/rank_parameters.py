@@ -1,0 +1,6 @@
+from nestcount.experiments.sbc import run_sbc
+
+from nestcount.workflow.job import logged
+
+with logged(snakemake) as job:
+    run_sbc(job.params.replicates, job.params.seed, job.threads).to_csv(job.output[0], index=False)

@@ -1,0 +1,12 @@
+"""`make docs`. No rule runs this, so it can never set off a refit."""
+
+import sys
+from pathlib import Path
+
+from nestcount.data.errors import NestcountError
+from nestcount.workflow.manual import refresh_manual
+
+try:
+    print(*refresh_manual(Path()), sep="\n")
+except NestcountError as error:
+    sys.exit(str(error))

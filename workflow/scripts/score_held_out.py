@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import pandas as pd
+from nestcount.io.table_files import write_table
+
+from nestcount.experiments.heldout import compare_held_out, score_held_out
+from nestcount.io.posterior import Posterior
+from nestcount.io.study_file import load_study
+from nestcount.workflow.job import logged
+
+with logged(snakemake) as job:
+    tables = load_study(job.input.study).tables
+    cells = pd.concat(
+        [
+            score_held_out(Posterior(fit), tables, Path(fit).parent.name, job.params.seed)
+            for fit in job.input.fits
+        ],
+        ignore_index=True,
+    )
+    cells.to_parquet(job.output.cells)
+    comparison = compare_held_out(cells, job.params.focus)
+    write_table(comparison, job.output.csv)
+    comparison.to_parquet(job.output.comparison)
