@@ -1,1 +1,37 @@
-"""Integer counts that add up at every level, from noisy census tables."""
+"""Integer counts that add up at every level, from noisy census tables.
+
+Examples
+--------
+>>> import nestcount
+>>> nestcount.write_example("example")
+>>> tables = ["example/MB.csv", "example/SA1.csv", "example/SA2.csv"]
+>>> result = nestcount.fit(tables, "example/boundaries.zip", out="fit", max_draws=100)
+>>> list(result.estimates("SA2"))
+['level', 'area', 'category', 'published', 'mean', 'median', 'lower', 'upper', 'p_nonzero']
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from nestcount.api import fit, load, point_estimate, read
+    from nestcount.data.errors import NestcountError
+    from nestcount.example import write_example
+    from nestcount.result import Result
+
+__all__ = ["NestcountError", "Result", "fit", "load", "point_estimate", "read", "write_example"]
+
+_HOMES = {"NestcountError": "data.errors", "Result": "result", "write_example": "example"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command answers --help without the scientific stack."""
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -33,8 +33,7 @@ def fit_study(
     """Write a fit to `path`, resuming from the checkpoint beside it if there is one.
 
     A checkpoint that is damaged or from another fit is refused or, with `discard_unusable`,
-    discarded with a message. `supersedes` lists files made from an earlier fit at `path`; they go
-    just before it does, so that old and new files never stand side by side.
+    discarded with a message. The files in `supersedes` go once the new fit is safely written.
     """
     path, origin = Path(path), checked_origin(study, settings)
     if settings.method in SAMPLERS:
@@ -99,8 +98,7 @@ def _sample(
         say(f"Resuming from the {checkpoint.draws:,} draws in {checkpoint.folder}.")
     with showing_progress() if progress else nullcontext() as on_progress:
         outcome = sample(origin.study.tables, origin.settings, checkpoint, cores, on_progress)
-    _remove(supersedes)
-    write_draws(path, origin, checkpoint, outcome)
+    write_draws(path, origin, checkpoint, outcome, supersedes)
 
 
 def _solve(path: Path, origin: Origin, supersedes: Sequence[Path]) -> None:
@@ -108,10 +106,4 @@ def _solve(path: Path, origin: Origin, supersedes: Sequence[Path]) -> None:
     point = point_methods.estimate(
         origin.study.tables, parse_noise(settings.noise), settings.method
     )
-    _remove(supersedes)
-    write_point(path, origin, point.counts, point.sd, time.process_time() - started)
-
-
-def _remove(paths: Sequence[Path]) -> None:
-    for path in paths:
-        path.unlink(missing_ok=True)
+    write_point(path, origin, point.counts, point.sd, time.process_time() - started, supersedes)

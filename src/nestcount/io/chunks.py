@@ -11,6 +11,7 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from nestcount.data.draws import areas_per_chunk
+from nestcount.data.errors import NestcountError
 from nestcount.sampler.store import DRAWS_PER_SEGMENT
 
 
@@ -36,7 +37,12 @@ def compress(counts: NDArray, dtype: np.dtype) -> list[bytes]:
 
 
 def decompress(chunk: bytes, shape: tuple[int, int, int]) -> NDArray:
-    planes = np.frombuffer(isal_zlib.decompress(chunk), np.uint8).reshape(-1, *shape)
+    try:
+        planes = np.frombuffer(isal_zlib.decompress(chunk), np.uint8).reshape(-1, *shape)
+    except isal_zlib.error as error:
+        raise NestcountError(
+            "The stored draws are damaged. Restore the file from a copy, or fit again."
+        ) from error
     counts = planes[-1].astype(np.int32)
     for plane in planes[-2::-1]:
         counts <<= 8

@@ -5,55 +5,57 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from nestcount.data.draws import walk_levels
+from nestcount.data.tables import Tables
 from nestcount.io.posterior import Posterior
-from nestcount.io.summaries import QUANTILES, SUMMARIES, summarise
+from nestcount.io.summaries import SUMMARIES, summarise
+from nestcount.topdown.methods import interval
 
 
 def estimates(posterior: Posterior) -> pd.DataFrame:
     """The rows of `estimates.csv`, by level, area and query. What a method lacks is left empty."""
     tables = posterior.study.tables
-    summaries = _of_point(posterior) if posterior.outcome is None else _of_draws(posterior)
-    frames = [
-        cell_frame(level.name, level.ids, tables.queries.names, published, summary)
-        for level, published, summary in zip(
-            tables.areas.levels, tables.values, summaries, strict=True
-        )
+    if posterior.outcome is None:
+        return point_estimates(tables, posterior.draw(0, 0), posterior.sd)
+    summaries = [np.empty((*table.shape, len(SUMMARIES))) for table in tables.values]
+    for level, first, values in walk_levels(posterior.counts, tables):
+        summaries[level][first : first + values.shape[2]] = summarise(values)
+    return _all_levels(tables, summaries)
+
+
+def point_estimates(tables: Tables, counts: NDArray, sd: list[NDArray] | None) -> pd.DataFrame:
+    summaries = [
+        point_summary(answer, sd[level] if sd else np.nan)
+        for level, answer in enumerate(tables.answers(counts))
     ]
-    return pd.concat(frames[:-1], ignore_index=True)
+    return _all_levels(tables, summaries)
+
+
+def point_summary(point: NDArray, sd: NDArray | float) -> NDArray:
+    """A point estimate is the `mean`; with standard errors it has a normal interval."""
+    empty = np.full(point.shape, np.nan)
+    return np.stack([point, empty, *interval(point, np.asarray(sd)), empty], axis=-1)
+
+
+def cell_labels(level: str, ids: NDArray, queries: Sequence[str]) -> pd.DataFrame:
+    cells = pd.MultiIndex.from_product([[level], ids, queries], names=["level", "area", "category"])
+    return cells.to_frame(index=False)
 
 
 def cell_frame(
     level: str, ids: NDArray, queries: Sequence[str], published: NDArray, summary: NDArray
 ) -> pd.DataFrame:
     """One level's rows, from `published[area, query]` and `summary[area, query, summary]`."""
-    cells = pd.MultiIndex.from_product([[level], ids, queries], names=["level", "area", "category"])
-    frame = cells.to_frame(index=False)
+    frame = cell_labels(level, ids, queries)
     frame["published"] = np.where(np.isfinite(published), published, np.nan).ravel()
     frame[list(SUMMARIES)] = summary.reshape(len(frame), -1)
     return frame
 
 
-def point_summary(point: NDArray, sd: NDArray | float = np.nan) -> NDArray:
-    """A point estimate is the `mean`; with standard errors it has a normal interval."""
-    lower, upper = (point + ndtri(share) * sd for share in QUANTILES[1:])
-    empty = np.full(point.shape, np.nan)
-    return np.stack([point, empty, lower, upper, empty], axis=-1)
-
-
-def _of_draws(posterior: Posterior) -> list[NDArray]:
-    tables = posterior.study.tables
-    summaries = [np.empty((*table.shape, len(SUMMARIES))) for table in tables.values]
-    for level, first, values in walk_levels(posterior.counts, tables):
-        summaries[level][first : first + values.shape[2]] = summarise(values)
-    return summaries
-
-
-def _of_point(posterior: Posterior) -> list[NDArray]:
-    answers = posterior.study.tables.answers(posterior.draw(0, 0))
-    return [
-        point_summary(answer, posterior.sd[level] if posterior.sd else np.nan)
-        for level, answer in enumerate(answers)
+def _all_levels(tables: Tables, summaries: list[NDArray]) -> pd.DataFrame:
+    frames = [
+        cell_frame(level.name, level.ids, tables.queries.names, tables.values[i], summaries[i])
+        for i, level in enumerate(tables.areas.levels[:-1])
     ]
+    return pd.concat(frames, ignore_index=True)

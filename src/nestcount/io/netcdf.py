@@ -1,6 +1,6 @@
 """Creating and opening the netCDF-4 files that hold a study or a posterior."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,9 +17,9 @@ COMPRESSED = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "fl
 
 
 @contextmanager
-def creating(path: str | Path) -> Iterator[h5py.File]:
+def creating(path: str | Path, supersedes: Sequence[Path] = ()) -> Iterator[h5py.File]:
     """A new file, which gets its name once it is complete."""
-    with replacing(path) as partial, h5py.File(partial, "w", track_order=True) as file:
+    with replacing(path, supersedes) as partial, h5py.File(partial, "w", track_order=True) as file:
         file.attrs["format_version"] = FORMAT_VERSION
         yield file
 

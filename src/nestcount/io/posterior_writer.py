@@ -30,12 +30,18 @@ class Origin(NamedTuple):
     fingerprint: Mapping[str, str]
 
 
-def write_draws(path: Path, origin: Origin, checkpoint: Checkpoint, outcome: Outcome) -> None:
+def write_draws(
+    path: Path,
+    origin: Origin,
+    checkpoint: Checkpoint,
+    outcome: Outcome,
+    supersedes: Sequence[Path] = (),
+) -> None:
     """The checkpoint's chunks are copied as they are, still compressed."""
     shape, dtype = checkpoint.counts(outcome.segments).shape, checkpoint.dtype(outcome.segments)
     length, width, _ = chunk = chunk_shape(*shape[2:])
     verdict = {"converged": int(outcome.converged), "verdict": outcome.verdict}
-    with creating(path) as file:
+    with creating(path, supersedes) as file:
         with h5netcdf.File(file, "a") as netcdf:
             group = _describe(netcdf, origin, shape, verdict | {"cpu_seconds": checkpoint.seconds})
             netcdf.attrs["outcome"] = json.dumps(asdict(outcome), default=np.generic.item)
@@ -50,10 +56,15 @@ def write_draws(path: Path, origin: Origin, checkpoint: Checkpoint, outcome: Out
 
 
 def write_point(
-    path: Path, origin: Origin, counts: NDArray, sd: Sequence[NDArray] | None, seconds: float
+    path: Path,
+    origin: Origin,
+    counts: NDArray,
+    sd: Sequence[NDArray] | None,
+    seconds: float,
+    supersedes: Sequence[Path] = (),
 ) -> None:
     """A point estimate is stored as one chain of one draw."""
-    with creating(path) as file, h5netcdf.File(file, "a") as netcdf:
+    with creating(path, supersedes) as file, h5netcdf.File(file, "a") as netcdf:
         group = _describe(netcdf, origin, (1, 1), {"cpu_seconds": seconds})
         add_array(group, "counts", _AXES, counts[None, None])
         if sd is not None:

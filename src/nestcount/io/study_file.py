@@ -81,7 +81,7 @@ def _read_tables(group: h5py.Group) -> Tables:
 
 
 def _add_parquet(group: h5netcdf.Group, name: str, frame: pd.DataFrame) -> None:
-    """Parquet keeps what netCDF has no types for: missing text, ordered classes, shapes and a CRS."""
+    """Parquet keeps what netCDF has no types for, such as missing text, shapes and a CRS."""
     content = io.BytesIO()
     frame.to_parquet(content)
     add_array(group, name, (f"{name}_byte",), np.frombuffer(content.getvalue(), np.uint8))
