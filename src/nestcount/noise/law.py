@@ -49,7 +49,9 @@ class Law:
         change = np.where(shown, published, 0).astype(np.int64) - true
         inside = np.clip(change, -self.reach, self.reach)
         excess = np.abs(change - inside)
-        result = self.log_table[self._row(true), self.reach + inside]
+        # Tails hang from the last row, whose edges are never forbidden values.
+        row = np.where((excess > 0) & (true > 0), -1, self._row(true))
+        result = self.log_table[row, self.reach + inside]
         result = result - np.where(excess > 0, self.tail_slope, 0.0) * excess
         possible = ~self._hidden(true)
         if self.forbidden:

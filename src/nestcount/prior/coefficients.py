@@ -1,0 +1,145 @@
+"""The covariate effects and the field, in standardised form.
+
+One basis, fixed in warm-up, makes both the likelihood's precision and the field's prior precision
+diagonal. Each coordinate is then centred and scaled for the current range and sd, so those two
+move freely while the standardised coordinates stay fixed. No factorisation is needed afterwards.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+
+from nestcount.data.compiled import inlined, kernel
+from nestcount.prior.design import Design
+from nestcount.prior.spec import Normal
+
+# Directions in which the prior has more than this share of the precision are left to the prior.
+_PRIOR_LED = 0.7
+
+
+class Rows(NamedTuple):
+    """A sparse matrix in compressed rows."""
+
+    starts: NDArray
+    columns: NDArray
+    values: NDArray
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> "Rows":
+        return cls(matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data)
+
+
+class CoefficientPrior(NamedTuple):
+    """Independent normals for the first coefficients, and a Matérn field for the others."""
+
+    mean: NDArray
+    precision: NDArray
+    mass: NDArray
+    stiffness: Rows
+    spectrum: NDArray
+
+    @classmethod
+    def of(cls, design: Design, intercept: Normal) -> "CoefficientPrior":
+        mean, precision = np.zeros(len(design.labels)), np.ones(len(design.labels))
+        mean[0], precision[0] = intercept.mean, intercept.sd**-2.0
+        mass = design.mesh.mass if design.mesh else np.empty(0)
+        stiffness = design.mesh.stiffness if design.mesh else sparse.csr_array((0, 0))
+        return cls(mean, precision, mass, Rows.of(stiffness), design.spectrum)
+
+
+class Basis(NamedTuple):
+    """Coordinate j multiplies `vectors[j]`, and is roughly normal with mean `pull[j] / precision`.
+
+    That precision is `known[j]` plus the field's, whose three terms (in k^4, k^2, 1) are `field`.
+    """
+
+    vectors: NDArray
+    pull: NDArray
+    known: NDArray
+    field: NDArray
+
+    def precision(self, hyper: NDArray) -> NDArray:
+        kappa2, s2 = field_scales(hyper, bool(self.field.any()))
+        return self.known + np.array([kappa2**2, kappa2, 1]) @ self.field / s2
+
+
+def find_basis(design: Design, known: NDArray, pull: NDArray, hyper: NDArray) -> Basis:
+    """`known` and `pull` are the quadratic and linear terms of all but the field's prior."""
+    fixed = len(design.labels)
+    prior = np.zeros_like(known)
+    if design.mesh:
+        prior[fixed:, fixed:] = design.mesh.precision(*np.exp(hyper[-2:]))
+    shares, vectors = linalg.eigh(prior, known + prior)
+    field = np.zeros((3, len(known)))
+    if design.mesh:
+        # Those directions tie, so turn them to separate the few that the range acts on.
+        mass, led = design.mesh.mass[:, None], shares > _PRIOR_LED
+        nodes = vectors[fixed:, led]
+        by_range = 8 / np.exp(2 * hyper[-2]) * mass * nodes + design.mesh.stiffness @ nodes
+        vectors[:, led] = vectors[:, led] @ np.linalg.eigh(nodes.T @ by_range)[1]
+        nodes = vectors[fixed:]
+        bent = design.mesh.stiffness @ nodes
+        field = np.array([mass * nodes**2, 2 * nodes * bent, bent**2 / mass]).sum(axis=1)
+    diagonal = (vectors * (known @ vectors)).sum(axis=0).clip(0)
+    return Basis(np.ascontiguousarray(vectors.T), pull @ vectors, diagonal, field)
+
+
+@inlined
+def field_scales(hyper: NDArray, has_field: bool) -> tuple[float, float]:
+    """k^2 and s^2, from the log range and the log sd."""
+    if not has_field:
+        return 1.0, 1.0
+    kappa2 = 8 * np.exp(-2 * hyper[-2])
+    return kappa2, 4 * np.pi * kappa2 * np.exp(2 * hyper[-1])
+
+
+@inlined
+def field_precision(basis: Basis, j: int, kappa2: float, s2: float) -> float:
+    return ((kappa2 * basis.field[0, j] + basis.field[1, j]) * kappa2 + basis.field[2, j]) / s2
+
+
+@kernel
+def multiply(matrix: Rows, vector: NDArray, out: NDArray) -> None:
+    starts, columns, values = matrix
+    for row in range(len(out)):
+        total, entry = 0.0, starts[row]
+        while entry < starts[row + 1]:
+            total += values[entry] * vector[columns[entry]]
+            entry += np.uint32(1)
+        out[row] = total
+
+
+@kernel
+def add_transposed(matrix: Rows, vector: NDArray, out: NDArray) -> None:
+    starts, columns, values = matrix
+    for row in range(len(starts) - 1):
+        value, entry = vector[row], starts[row]
+        while entry < starts[row + 1]:
+            out[columns[entry]] += values[entry] * value
+            entry += np.uint32(1)
+
+
+@kernel
+def coefficient_log_prior(
+    prior: CoefficientPrior, values: NDArray, kappa2: float, s2: float, gradient: NDArray
+) -> tuple[float, float, float]:
+    """The log density and its derivatives in log k^2 and log s^2. Writes the rest to `gradient`."""
+    fixed, nodes = len(prior.mean), len(prior.mass)
+    total = by_kappa2 = by_s2 = 0.0
+    for j in range(fixed):
+        gradient[j] = -prior.precision[j] * (values[j] - prior.mean[j])
+        total += gradient[j] * (values[j] - prior.mean[j]) / 2
+    field, by_field, white = values[fixed:], gradient[fixed:], np.empty(nodes)
+    multiply(prior.stiffness, field, white)
+    for j in range(nodes):
+        white[j] = kappa2 * field[j] + white[j] / prior.mass[j]
+    multiply(prior.stiffness, white, by_field)
+    for j in range(nodes):
+        weighted = prior.mass[j] * white[j] / s2
+        by_field[j] = -by_field[j] / s2 - kappa2 * weighted
+        total += np.log(kappa2 + prior.spectrum[j]) - weighted * white[j] / 2
+        by_kappa2 += kappa2 * (1 / (kappa2 + prior.spectrum[j]) - weighted * field[j])
+        by_s2 += (weighted * white[j] - 1) / 2
+    return total - nodes * np.log(s2) / 2, by_kappa2, by_s2

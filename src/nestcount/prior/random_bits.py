@@ -1,0 +1,46 @@
+"""Random numbers for kernels: SplitMix64 (Steele, Lea and Flood 2014), indexed by a counter.
+
+A kernel gets one seed from the chain's NumPy generator and keeps no random state of its own.
+"""
+
+import numpy as np
+
+from nestcount.data.compiled import inlined
+
+Bits = np.uint64
+
+
+def new_seed(rng: np.random.Generator) -> Bits:
+    return Bits(rng.bit_generator.random_raw())
+
+
+@inlined
+def bits_at(seed: Bits, counter: int) -> Bits:
+    bits = seed + Bits(counter) * Bits(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> Bits(30))) * Bits(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> Bits(27))) * Bits(0x94D049BB133111EB)
+    return bits ^ (bits >> Bits(31))
+
+
+@inlined
+def high_uniform(bits: Bits) -> float:
+    """Strictly between 0 and 1, from the upper 32 bits."""
+    return low_uniform(bits >> Bits(32))
+
+
+@inlined
+def low_uniform(bits: Bits) -> float:
+    """Strictly between 0 and 1, from the lower 32 bits."""
+    return (float(np.int32(bits)) + (2**31 + 0.5)) * 2.0**-32
+
+
+@inlined
+def low_sign(bits: Bits) -> int:
+    """-1 or 1, from the lowest bit."""
+    return 2 * int(np.int64(bits & Bits(1))) - 1
+
+
+@inlined
+def low_choice(bits: Bits, options: int) -> Bits:
+    """One of `range(options)`, from the 31 bits above the lowest."""
+    return ((bits & Bits(0xFFFFFFFE)) * Bits(options)) >> Bits(32)

@@ -1,0 +1,43 @@
+"""Metropolis steps for single numbers, with sizes tuned in warm-up."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+TARGET_ACCEPTANCE = 0.33
+
+
+class Walk:
+    """Steps avoid the neighbourhood of 0, which wastes fewer (Yang and Rodríguez 2013)."""
+
+    def __init__(self, count: int) -> None:
+        self.log_sizes = np.full(count, -1.5)
+        self.tunings = np.zeros(count)
+
+    def move(
+        self,
+        index: int,
+        value: float,
+        log_density: Callable[[float], float],
+        steps: int,
+        rng: np.random.Generator,
+        tune: bool,
+    ) -> float:
+        current = log_density(value)
+        for _ in range(steps):
+            sign = 1 if rng.random() < 0.5 else -1
+            proposal = value + sign * math.exp(self.log_sizes[index]) * rng.normal(1, 0.3)
+            proposed = log_density(proposal)
+            accepted = proposed - current > -rng.standard_exponential()
+            if accepted:
+                value, current = proposal, proposed
+            if tune:
+                self.tunings[index] += 1
+                rate = min(0.5, 3 / math.sqrt(self.tunings[index]))
+                self.log_sizes[index] += rate * (accepted - TARGET_ACCEPTANCE)
+        return value
+
+    def state(self) -> Mapping[str, NDArray]:
+        return {"log_sizes": self.log_sizes, "tunings": self.tunings}

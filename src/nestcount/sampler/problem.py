@@ -1,0 +1,67 @@
+"""What all chains of a fit share."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nestcount.data.errors import NestcountError, unknown_name
+from nestcount.data.tables import Tables
+from nestcount.noise.scheme import Noise
+from nestcount.noise.spec import parse_noise
+from nestcount.prior.design import Design
+from nestcount.prior.model import Prior
+from nestcount.prior.spec import DEFAULT, PAPER, PriorSpec
+from nestcount.sampler.feasibility import require_possible_values
+from nestcount.sampler.settings import Settings
+from nestcount.sampler.start import typical_counts
+from nestcount.sampler.sweep import Sweep
+
+PRIORS = {"bayes": DEFAULT, "bayes_paper": PAPER}
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """`tables` holds just the cells that the model takes as observations."""
+
+    tables: Tables
+    noise: Noise
+    spec: PriorSpec
+    design: Design
+    focus: list[int]
+    typical: NDArray
+    sweep: Sweep
+
+    @classmethod
+    def of(cls, tables: Tables, settings: Settings) -> Self:
+        if settings.method not in PRIORS:
+            raise unknown_name("method", settings.method, PRIORS)
+        spec, noise = PRIORS[settings.method], parse_noise(settings.noise)
+        categories = tables.queries.categories
+        for name in set(settings.focus) - set(categories):
+            raise unknown_name("category", name, categories)
+        focus = [categories.index(name) for name in dict.fromkeys(settings.focus)]
+        tables = tables.without_region_row() if spec is PAPER else tables.without_repeats()
+        if all(np.isnan(table).all() for table in tables.values):
+            raise NestcountError("The tables have no published values.")
+        require_possible_values(tables, noise)
+        if spec is PAPER:
+            _require_evidence(tables, focus)
+        typical = typical_counts(tables)
+        design = Design.of(tables.areas, spec, settings.mesh_nodes)
+        return cls(tables, noise, spec, design, focus, typical, Sweep(tables, noise, typical))
+
+    def new_prior(self) -> Prior:
+        return Prior(self.tables.areas, self.design, self.spec, self.typical.shape[1], self.focus)
+
+
+def _require_evidence(tables: Tables, focus: list[int]) -> None:
+    """With a flat intercept, a count that is never published above 0 has no posterior."""
+    seen = np.any([(table > 0).any(axis=0) for table in tables.values], axis=0)
+    empty = [tables.queries.names[category] for category in focus if not seen[category]]
+    if empty or not seen.any():
+        raise NestcountError(
+            f"{empty[0] if empty else 'Every category'} is never published above 0, so the "
+            "paper's model has no posterior. Use the method bayes."
+        )

@@ -1,0 +1,55 @@
+"""A chain that saves its draws and its state as it goes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nestcount.sampler.chain import Chain
+from nestcount.sampler.problem import Problem
+from nestcount.sampler.settings import Settings
+from nestcount.sampler.store import DRAWS_PER_SEGMENT, Store
+
+CYCLES_PER_DRAW = 2
+CYCLES_PER_WARMUP_SAVE = 50
+
+
+class Recorder:
+    """Its draws depend on the seed and its number alone, however often it stops and resumes."""
+
+    def __init__(self, problem: Problem, settings: Settings, store: Store, number: int) -> None:
+        self.problem, self.settings, self.store, self.number = problem, settings, store, number
+        self.chain = Chain(problem, np.random.default_rng([settings.seed, number]))
+        self.segments, saved = store.resume(number)
+        self.started = saved is not None
+        if saved is not None:
+            self.chain.restore(saved)
+
+    def cycles_for(self, segments: int) -> int:
+        return self.settings.warmup + segments * DRAWS_PER_SEGMENT * CYCLES_PER_DRAW
+
+    def advance(self, segments: int, after_cycle: Callable[[], None]) -> None:
+        """Run until the store holds this many segments. `after_cycle` may raise to stop it."""
+        chain = self.chain
+        if not self.started:
+            chain.start()
+            self.started = True
+        while chain.cycles < self.settings.warmup:
+            chain.warm_up(self.settings.warmup)
+            if chain.cycles % CYCLES_PER_WARMUP_SAVE == 0:
+                self.store.save_warmup(self.number, chain.checkpoint())
+            after_cycle()
+        while self.segments < segments:
+            self._record_segment(after_cycle)
+
+    def _record_segment(self, after_cycle: Callable[[], None]) -> None:
+        chain, values = self.chain, self.chain.counts.values
+        counts, parameters = np.empty((DRAWS_PER_SEGMENT, *values.shape), values.dtype), []
+        for draw in counts:
+            for _ in range(CYCLES_PER_DRAW):
+                chain.cycle()
+                after_cycle()
+            draw[:] = values
+            parameters.append(chain.parameters())
+        traces = {name: np.array([each[name] for each in parameters]) for name in parameters[0]}
+        self.store.save(self.number, self.segments, counts, traces, chain.checkpoint())
+        self.segments += 1
