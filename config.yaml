@@ -73,7 +73,7 @@ studies:
     expect: { block: 4764, block_group: 203, tract: 65 }
     mocks: [minimal, abs]
 
-# Maps and reports made from a boundary file of this name carry the sentence.
+# Figures made from a boundary file of this name carry the sentence.
 caveats:
   MB_2021_PERTH_APPROXIMATE_SHP.zip: Mesh Block and SA1 shapes are approximate.
 

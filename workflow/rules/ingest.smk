@@ -76,7 +76,6 @@ rule ingest_tables:
         reading=settings("covariates", "where", "sheet", "noise"),
         classes=lambda w: list(STUDIES[w.study].get("class_tables", {})),
         expected=settings("expect", "categories", "focus"),
-        caveat=caveat,
     script:
         "../scripts/ingest_tables.py"
 

@@ -1,5 +1,4 @@
 from nestcount.sampler.run import compile_kernels
-
 from nestcount.workflow.job import logged
 
 with logged(snakemake) as job:

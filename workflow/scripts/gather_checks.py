@@ -1,6 +1,6 @@
 import pandas as pd
-from nestcount.io.table_files import write_table
 
+from nestcount.io.table_files import write_table
 from nestcount.workflow.job import logged
 
 with logged(snakemake) as job:

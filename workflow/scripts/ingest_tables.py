@@ -1,4 +1,3 @@
-from dataclasses import replace
 from pathlib import Path
 
 from nestcount.io.assembly import assemble
@@ -12,6 +11,4 @@ with logged(snakemake) as job:
         class_tables=dict(zip(job.params.classes, map(Path, job.input.class_tables), strict=True)),
         **job.params.reading,
     )
-    if job.params.caveat:
-        study = replace(study, notes=(*study.notes, job.params.caveat))
     accept_study(study, job.params.expected, job.output.study, job.output.summary)

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import numpy as np
-from nestcount.io.assembly.truth import read_truth
 
+from nestcount.io.assembly.truth import read_truth
 from nestcount.workflow.ingest import accept_study
 from nestcount.workflow.job import logged
 

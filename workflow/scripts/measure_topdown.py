@@ -2,7 +2,6 @@ from pathlib import Path
 
 from nestcount.experiments.topdown_effects import topdown_effects
 from nestcount.io.assembly.truth import read_truth
-
 from nestcount.workflow.job import logged
 
 with logged(snakemake) as job:

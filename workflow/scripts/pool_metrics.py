@@ -1,7 +1,7 @@
 import pandas as pd
-from nestcount.io.table_files import write_table
 
 from nestcount.experiments.pooling import pool_scores
+from nestcount.io.table_files import write_table
 from nestcount.workflow.job import logged
 
 with logged(snakemake) as job:

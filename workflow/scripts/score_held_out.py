@@ -1,11 +1,11 @@
 from pathlib import Path
 
 import pandas as pd
-from nestcount.io.table_files import write_table
 
 from nestcount.experiments.heldout import compare_held_out, score_held_out
 from nestcount.io.posterior import Posterior
 from nestcount.io.study_file import load_study
+from nestcount.io.table_files import write_table
 from nestcount.workflow.job import logged
 
 with logged(snakemake) as job:

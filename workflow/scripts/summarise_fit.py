@@ -1,9 +1,8 @@
-from nestcount.io.table_files import write_table
-
 from nestcount.experiments.checks import predictive_checks
 from nestcount.experiments.facts import fit_facts
 from nestcount.io.estimates import estimates
 from nestcount.io.posterior import Posterior
+from nestcount.io.table_files import write_table
 from nestcount.workflow.job import logged
 
 with logged(snakemake) as job:
