@@ -6,8 +6,16 @@ from typing import Any
 import pandas as pd
 from scipy.stats import binom, norm
 
-LIMIT_SD = 2.5
+from nestcount.experiments.checks import HISTOGRAM, z_scores
+from nestcount.report.validation import Z_LIMIT
+
 GROSS_SD = 5
+FEATURES = {
+    "sum": "sum of the cells",
+    "nonzero": "cells that are not 0",
+    "hidden": "cells blanked out",
+    **{name: f"cells {name.replace('_', ' ')}" for name in HISTOGRAM},
+}
 
 
 @dataclass(frozen=True)
@@ -18,7 +26,7 @@ class Review:
     misses: list[Any]
     by_chance: int
     gross: bool
-    limit: float = LIMIT_SD
+    limit: float = Z_LIMIT
 
     @property
     def passed(self) -> int:
@@ -36,15 +44,11 @@ def review_checks(checks: pd.DataFrame) -> Review:
     made = int(((gap > 0) | (spread > 0)).sum())
     # The statistics are whole numbers, so a gap of one is never gross, however small the spread.
     misses = checks.assign(
-        severity=gap / spread.clip(lower=1), feature=checks["statistic"].map(_feature)
-    )[gap > LIMIT_SD * spread]
+        severity=gap / spread.clip(lower=1), feature=checks["statistic"].map(FEATURES)
+    )[z_scores(checks).abs() > Z_LIMIT]
     return Review(
         made,
         list(misses.sort_values("severity", ascending=False).itertuples()),
-        int(binom.ppf(0.975, made, 2 * norm.sf(LIMIT_SD))),
+        int(binom.ppf(0.975, made, 2 * norm.sf(Z_LIMIT))),
         bool((misses["severity"] > GROSS_SD).any()),
     )
-
-
-def _feature(statistic: str) -> str:
-    return statistic

@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from nestcount.io.atomic import replacing
 from nestcount.io.posterior import Posterior
 from nestcount.report.page.checks import review_checks
-from nestcount.report.page.methods import METHODS_IN_WORDS, methods_paragraph
+from nestcount.report.page.methods import METHODS_IN_WORDS, methods_paragraph, references
 from nestcount.report.page.outlines import outline_study
 from nestcount.report.page.payload import cell_values, payload
 from nestcount.report.page.suppression import measure_suppression
@@ -40,10 +40,11 @@ def write_report(
         standard=outcome,
         method_name=METHODS_IN_WORDS[posterior.settings.method],
         methods=methods_paragraph(posterior),
+        references=references(posterior.settings.method),
         suppression=suppression,
         review=None if checks is None or checks.empty else review_checks(checks),
         outlines=outlines,
-        shape_notes=[note for note in study.notes if "approximate" in note.casefold()],
+        shape_notes=[note for note in study.notes if note.endswith(" are approximate.")],
         fields=list(cells),
         payload=payload(study.tables, cells, outlines),
         version=posterior.versions["nestcount"],

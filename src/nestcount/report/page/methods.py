@@ -12,6 +12,15 @@ METHODS_IN_WORDS = {
     "topdown_basic": "the basic TopDown estimator of Abowd et al. (2022)",
     "topdown_multipass": "the multi-pass TopDown estimator of Abowd et al. (2022)",
 }
+TITLES = {
+    "Cameron (2024)": "Statistical modelling under differential privacy constraints: a case study "
+    "in fine-scale geographical analysis with Australian Bureau of Statistics TableBuilder data",
+    "Abowd et al. (2022)": "The 2020 Census Disclosure Avoidance System TopDown Algorithm",
+}
+
+
+def references(method: str) -> list[str]:
+    return [f"{work}. {TITLES[work]}." for work in TITLES if work in METHODS_IN_WORDS[method]]
 
 
 def methods_paragraph(posterior: Posterior) -> str:
@@ -25,7 +34,7 @@ def methods_paragraph(posterior: Posterior) -> str:
         _noise(posterior.settings.noise),
     ]
     if coarser:
-        sentences.append(f"The estimates add up exactly within {' and '.join(coarser)} areas.")
+        sentences.append(f"The estimates add up exactly within {_listed(coarser)} areas.")
     if outcome is not None:
         chains, draws = posterior.counts.shape[:2]
         sentences += [
@@ -39,12 +48,16 @@ def methods_paragraph(posterior: Posterior) -> str:
     return " ".join(sentences)
 
 
+def _listed(items: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
+
+
 def _noise(text: str) -> str:
     noise = parse_noise(text)
     if noise.learn:
         return "The law of the noise in the published cells was estimated along with the counts."
     exceptions = ", with other laws for some cells" if noise.overrides else ""
-    return f"Published cells were taken to follow its noise law '{noise.default.name}'{exceptions}."
+    return f"The noise was taken to follow nestcount's law '{noise.default.name}'{exceptions}."
 
 
 def _convergence(outcome: Outcome) -> str:

@@ -51,6 +51,11 @@ class Suppression:
     leading: Row
 
     @property
+    def ranked(self) -> list[Row]:
+        """The rows that hide most come first, and the total last."""
+        return [*sorted(self.rows[:-1], key=lambda row: -row.masked.mean), self.rows[-1]]
+
+    @property
     def has_partial_sums(self) -> bool:
         return any(
             not part.complete for row in self.rows for part in row.published.values() if part
@@ -82,7 +87,9 @@ def measure_suppression(posterior: Posterior, means: NDArray) -> Suppression:
         for query, name in enumerate(tables.queries.names)
     ]
     focus = posterior.settings.focus
-    most_masked = max(rows[: len(tables.queries.categories)], key=lambda row: row.masked.mean)
+    # Weighing the share by the amount passes over categories that are all but empty.
+    categories = rows[: len(tables.queries.categories)]
+    most_masked = max(categories, key=lambda row: (row.share * row.masked.mean, row.estimate.mean))
     return Suppression(
         level.name, rows, rows[tables.queries.index(focus[0])] if focus else most_masked
     )

@@ -45,6 +45,9 @@ function number(value) {
 
 const percent = (share) => `${Math.round(100 * share)}%`;
 
+/** A share of the draws, rounded, cannot show that anything is certain. */
+const chance = (share) => (share === 0 ? "<1%" : share === 1 ? ">99%" : percent(share));
+
 /** The fields that this method gives, in the order of the table's columns. */
 function describe(cells, area) {
   const { published, mean, lower, upper, p_nonzero } = cells;
@@ -52,7 +55,7 @@ function describe(cells, area) {
     ["Published", number(published[area])],
     ["Estimate", number(mean[area])],
     lower && ["95% interval", `${number(lower[area])} to ${number(upper[area])}`],
-    p_nonzero && ["Chance of any", percent(p_nonzero[area])],
+    p_nonzero && ["Chance of any", chance(p_nonzero[area])],
   ].filter(Boolean);
 }
 

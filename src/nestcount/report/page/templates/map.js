@@ -11,7 +11,10 @@ class AreaMap {
     const extreme = (pick, side) => this.painters[0].shapes.reduce((v, s) => pick(v, s[side]), 0);
     this.extent = [extreme(Math.max, "right"), extreme(Math.max, "bottom")];
     this.view = { ...this.size(), ...this.framing(...outlines.home, outlines.spacing[0]) };
-    new ResizeObserver(() => this.move(this.size())).observe(this.frame);
+    new ResizeObserver(() => {
+      const { width, height } = this.size();
+      if (width !== this.view.width || height !== this.view.height) this.move({ width, height });
+    }).observe(this.frame);
   }
 
   size() {
@@ -21,7 +24,7 @@ class AreaMap {
   framing(left, top, right, bottom, margin) {
     const { width, height } = this.size();
     const scale = Math.min(width / (right - left + 2 * margin), height / (bottom - top + 2 * margin));
-    return { x: (left + right) / 2, y: (top + bottom) / 2, scale: 0.92 * scale };
+    return { x: (left + right) / 2, y: (top + bottom) / 2, scale: 0.88 * scale };
   }
 
   show(level, cells, colours) {
@@ -39,6 +42,7 @@ class AreaMap {
     // Borders of larger areas help the reader to find places, once there is room for them.
     const larger = this.painters.slice(this.level + 1);
     (larger.find(({ spacing }) => spacing * view.scale > 70) ?? larger.at(-1))?.paintBorders(picture, view);
+    if (!outlines.points) paintPlaceNames(picture, view, this.painters, this.level);
     this.painted = view;
     if (outlines.km_per_step) this.drawScaleBar();
   }

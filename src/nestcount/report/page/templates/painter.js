@@ -66,7 +66,8 @@ class Polygons {
   }
 
   paintBorders(context, view) {
-    Object.assign(context, { strokeStyle: "#2a354088", lineWidth: 0.7 });
+    context.strokeStyle = this.spacing * view.scale > 30 ? "#2a354088" : "#2a354038";
+    context.lineWidth = 0.7;
     for (const area of this.within(view, 0, 0, view.width, view.height)) {
       this.trace(context, view, area);
       context.stroke();

@@ -63,7 +63,7 @@ class AreaTable {
       {},
       element("th", { scope: "row" }, onMap ? element("button", link, id) : id, within),
       ...describe(this.cells, area).map(([, text]) => element("td", {}, text)),
-      element("td", { className: "range" }, this.range(area, most)),
+      element("td", { className: "range", ariaHidden: "true" }, this.range(area, most)),
     );
   }
 
