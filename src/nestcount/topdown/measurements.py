@@ -41,7 +41,7 @@ def measure(
     """Weigh each published cell by its noise law, counting structural repeats once."""
     if zeros not in ZEROS:
         raise unknown_name("treatment of zeros", zeros, ZEROS)
-    tables = tables.without_repeats()
+    tables = _without_noisy_repeats(tables, noise)
     values, variances = [], []
     for laws, table in zip(noise.laws(tables), tables.values, strict=True):
         columns = [_measure_column(table[:, query], law, zeros) for query, law in enumerate(laws)]
@@ -58,6 +58,17 @@ def measure(
     invariants = [np.where(v == 0, m, np.nan) for m, v in zip(values, variances, strict=True)]
     _require_counts(tables, invariants)
     return Measurements(tables, values, variances, invariants)
+
+
+def _without_noisy_repeats(tables: Tables, noise: Noise) -> Tables:
+    """An exact cell stays an invariant even if a noisy cell shows the same number."""
+    levels = zip(
+        tables.values, tables.without_repeats().values, noise.variances(tables), strict=True
+    )
+    return tables.with_values(
+        np.where((variance == 0) & np.isfinite(table), table, distinct)
+        for table, distinct, variance in levels
+    )
 
 
 def _measure_column(published: NDArray, law: Law, zeros: str) -> tuple[NDArray, NDArray]:
