@@ -81,8 +81,8 @@ caveats:
 topdown:
   subgroup: adult # The table has a column SUBGROUP_CATEGORY for each category.
   rest: child
-  scales: [0.2, 0.3, 0.5, 1, 2, 4]
-  replicates: 2
+  scales: [0.3, 0.4, 0.5, 0.7, 1, 2, 4]
+  replicates: 3
 
 # Simulation-based calibration of the sampler: the target `sbc`.
 sbc:

@@ -6,6 +6,7 @@ from nestcount.data.study import Study
 from nestcount.experiments.facts import fit_facts, table_facts
 from nestcount.experiments.mocks import assumed_noise, draw_truth, make_mock
 from nestcount.experiments.pooling import select
+from nestcount.io.estimates import estimates
 from nestcount.noise.spec import parse_noise
 from nestcount.sampler.settings import Settings
 
@@ -44,7 +45,7 @@ def test_truths_and_facts_come_from_the_draws(tmp_path):
     assert {draw_truth(fit, seed).sum() for seed in range(10)} == {0, 12}
 
     def fact(name, **wanted):
-        return select(fit_facts(fit), fact=name, **wanted)["value"].tolist()
+        return select(fit_facts(fit, estimates(fit)), fact=name, **wanted)["value"].tolist()
 
     assert fact("published_sum", category=RARE) == [9, 0, 0]
     assert fact("estimated_sum", category=RARE) == [4, 4, 4]
@@ -52,4 +53,3 @@ def test_truths_and_facts_come_from_the_draws(tmp_path):
     assert fact("published_empty", level="block") == [1]
     assert fact("mean_where_published_empty", level="block") == [1.5]
     assert fact("explained", category="total") == [pytest.approx(0.7)]
-    assert fact("largest_gap_between_levels") == [0]

@@ -20,6 +20,7 @@ from nestcount.experiments.learned_law import preset_values
 from nestcount.experiments.mocks import make_mock
 from nestcount.experiments.pooling import pool_scores, select
 from nestcount.experiments.scoring import score_posterior, score_rival
+from nestcount.io.estimates import estimates
 from nestcount.noise.family import ABS, NAMES
 from nestcount.noise.mechanisms import minimal
 from nestcount.report.comparison import paper_table
@@ -33,6 +34,7 @@ from nestcount.report.figures.reconstruction import draw_reconstruction
 from nestcount.report.figures.roc import draw_roc
 from nestcount.report.figures.traces import draw_traces
 from nestcount.report.figures.worlds import draw_worlds
+from nestcount.report.method_tables import ranks_table
 from nestcount.report.targets import likelihood_cost_table, race, race_table, rmse_change
 from nestcount.report.validation import checks_table, held_out_table, preset_table
 from nestcount.sampler.settings import Settings
@@ -59,9 +61,10 @@ def run(tmp_path_factory):
     metrics, curves = pool_scores(scores)
     return SimpleNamespace(
         fit=fits[0],
+        estimates=estimates(fits[0]),
         metrics=metrics,
         curves=curves,
-        facts=pd.concat(map(fit_facts, fits)),
+        facts=pd.concat(fit_facts(fit, estimates(fit)) for fit in fits),
         checks=pd.concat(map(predictive_checks, fits)),
         cells=pd.concat(score_held_out(fit, mock.tables, "ward", 0) for fit in fits),
     )
@@ -85,8 +88,14 @@ def words(monkeypatch):
 @pytest.mark.parametrize(
     ("draw", "expected"),
     [
-        (lambda run, path: draw_reconstruction(run.fit, RARE, path), "Grey: no published value"),
-        (lambda run, path: draw_worlds(run.fit, RARE, path), "The study has no shapes"),
+        (
+            lambda run, path: draw_reconstruction(run.fit, run.estimates, RARE, path),
+            "Grey: no published value",
+        ),
+        (
+            lambda run, path: draw_worlds(run.fit, run.estimates, RARE, path),
+            "The study has no shapes",
+        ),
         (lambda run, path: draw_traces(run.fit, path), "noise [scale]"),
         (lambda run, path: draw_law(run.fit, path), "True count 1"),
         (lambda run, path: draw_roc(run.metrics, run.curves, RARE, path), "Least squares"),
@@ -108,10 +117,12 @@ def test_a_map_has_its_caveat_and_credit_and_a_window_in_degrees(words, tmp_path
     shapes = GeoSeries(shapely.box(west, 6_464_000, west + 100, 6_464_100), crs=7850)
     study = Study(full_tables(6), shapes, credit="Source: an agency.")
     fit = store_fit(tmp_path / "fit.nc", study, Settings(), np.ones((2, 25, 6, 2), dtype="i4"))
-    draw_worlds(fit, RARE, tmp_path / "map.png", (115.8, -32, 115.9, -31.9), "Rough shapes.")
+    draw_worlds(
+        fit, estimates(fit), RARE, tmp_path / "map.png", (115.8, -32, 115.9, -31.9), "Rough shapes."
+    )
     assert any(text.startswith("Rough shapes.") and text.endswith("an agency.") for text in words)
     with pytest.raises(NestcountError, match="No area lies in the map window"):
-        draw_worlds(fit, RARE, tmp_path / "map.png", (0, 0, 1, 1))
+        draw_worlds(fit, estimates(fit), RARE, tmp_path / "map.png", (0, 0, 1, 1))
 
 
 def test_the_papers_figures_stand_beside_ours(run):
@@ -137,6 +148,12 @@ def test_labels_do_not_break_the_tables(run):
     assert all(r"\$650-\$799 \<b\>\|\$33,800" in table for table in tables[:3])
 
 
+def test_every_score_of_every_method_survives_pooling(run):
+    for metric in ("seconds", "rmse", "bias_zero", "bias_small", "auc"):
+        assert select(run.metrics, metric=metric)["method"].nunique() == 4
+    assert select(run.metrics, metric="coverage")["method"].nunique() == 3
+
+
 def test_the_race_is_against_the_rival_with_the_lowest_rmse(run):
     cell = {"level": "block", "category": RARE}
     rmse = select(run.metrics, metric="rmse", **cell).set_index("method")["value"]
@@ -158,3 +175,8 @@ def test_rank_bins_of_unequal_size_get_their_exact_chances():
     _, counts, chances = rank_histogram(np.tile(np.arange(11), 3), np.full(33, 10))
     assert list(counts) == [12, 12, 9]
     np.testing.assert_allclose(chances * 33, counts)
+
+
+def test_only_uneven_ranks_get_a_small_p_value():
+    assert "| sd | 40 | 1.000 |" in ranks_table(RANKS)
+    assert "| sd | 40 | 0.000 |" in ranks_table(RANKS.assign(rank=RANKS["rank"] // 2))

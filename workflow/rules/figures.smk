@@ -34,7 +34,8 @@ rule write_report:
 rule draw_fit:
     """The paper's Figures 1 and 2, and the chains' traces."""
     input:
-        "results/{study}/fits/{model}/posterior.nc",
+        posterior="results/{study}/fits/{model}/posterior.nc",
+        estimates="results/{study}/fits/{model}/estimates.parquet",
     output:
         reconstruction=report(
             "results/{study}/figures/reconstruction_{model}.png",

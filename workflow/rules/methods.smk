@@ -56,7 +56,8 @@ rule draw_topdown:
     input:
         "results/topdown/effects.csv",
     output:
-        report(
+        table="results/topdown/tables/effects.md",
+        figure=report(
             "results/topdown/figures/effects.png",
             caption="../report/topdown.rst",
             category="methods",
@@ -85,7 +86,8 @@ rule draw_ranks:
     input:
         "results/sbc/ranks.csv",
     output:
-        report(
+        table="results/sbc/tables/ranks.md",
+        figure=report(
             "results/sbc/figures/ranks.png",
             caption="../report/ranks.rst",
             category="methods",

@@ -1,7 +1,12 @@
+from pathlib import Path
+
 import pandas as pd
 
 from nestcount.report.figures.ranks import draw_ranks
+from nestcount.report.method_tables import ranks_table
 from nestcount.workflow.job import logged
 
 with logged(snakemake) as job:
-    draw_ranks(pd.read_csv(job.input[0]), job.output[0])
+    ranks = pd.read_csv(job.input[0])
+    draw_ranks(ranks, job.output.figure)
+    Path(job.output.table).write_text(ranks_table(ranks), "utf-8")

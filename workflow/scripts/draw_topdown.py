@@ -1,7 +1,12 @@
-import pandas as pd
-from nestcount.report.figures.topdown_effects import plot_topdown_effects
+from pathlib import Path
 
+import pandas as pd
+
+from nestcount.report.figures.topdown_effects import draw_topdown_effects
+from nestcount.report.method_tables import topdown_table
 from nestcount.workflow.job import logged
 
 with logged(snakemake) as job:
-    plot_topdown_effects(pd.read_csv(job.input[0])).savefig(job.output[0], dpi=220)
+    effects = pd.read_csv(job.input[0])
+    draw_topdown_effects(effects, job.output.figure)
+    Path(job.output.table).write_text(topdown_table(effects), "utf-8")

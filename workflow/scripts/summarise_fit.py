@@ -11,4 +11,4 @@ with logged(snakemake) as job:
     write_table(table, job.output.csv)
     table.to_parquet(job.output.estimates)
     predictive_checks(posterior, job.params.seed).to_parquet(job.output.checks)
-    fit_facts(posterior).to_parquet(job.output.facts)
+    fit_facts(posterior, table).to_parquet(job.output.facts)

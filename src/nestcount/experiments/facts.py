@@ -6,12 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nestcount.data.draws import walk_levels
 from nestcount.data.queries import TOTAL
 from nestcount.data.tables import Tables
-from nestcount.experiments.scoring import ALL
+from nestcount.experiments.metrics import ALL
 from nestcount.io.posterior import Posterior
-from nestcount.io.summaries import summarise
 
 FAR_FROM_ZERO = 10
 WIDTH_QUANTILES = {"interval_width_median": 0.5, "interval_width_90th_percentile": 0.9}
@@ -24,9 +22,9 @@ class Fact(NamedTuple):
     value: float
 
 
-def fit_facts(posterior: Posterior) -> pd.DataFrame:
+def fit_facts(posterior: Posterior, estimates: pd.DataFrame) -> pd.DataFrame:
     """A row per fact. For the variance explained, `category` names the regression."""
-    facts = [*table_facts(posterior.study.tables), *_draw_facts(posterior)]
+    facts = [*table_facts(posterior.study.tables), *_estimate_facts(estimates)]
     for name, trace in posterior.traces.items():
         regression, _, quantity = name.partition("_")
         if quantity.startswith("explained"):
@@ -50,23 +48,13 @@ def table_facts(tables: Tables) -> Iterator[Fact]:
             yield Fact("noise_scale_rows", level, ALL, len(rows))
 
 
-def _draw_facts(posterior: Posterior) -> Iterator[Fact]:
-    tables = posterior.study.tables
-    means, widths = ([np.empty(table.shape) for table in tables.values] for _ in range(2))
-    sums = np.zeros((len(means), *posterior.counts.shape[:2], len(tables.queries)), dtype=int)
-    for level, first, values in walk_levels(posterior.counts, tables):
-        areas = slice(first, first + values.shape[2])
-        mean, _, lower, upper, _ = np.moveaxis(summarise(values), -1, 0)
-        means[level][areas], widths[level][areas] = mean, upper - lower
-        sums[level] += values.sum(axis=2)
-    yield Fact("largest_gap_between_levels", ALL, ALL, np.ptp(sums, axis=0).max())
-    for level, name in enumerate(tables.areas.names[:-1]):
-        for query, category in enumerate(tables.queries.names):
-            yield Fact("estimated_sum", name, category, means[level][:, query].sum())
-            for fact, share in WIDTH_QUANTILES.items():
-                width = np.quantile(widths[level][:, query], share, method="inverted_cdf")
-                yield Fact(fact, name, category, width)
-        empty = tables.values[level][:, -1] == 0
-        if empty.any():
-            yield Fact("published_empty", name, TOTAL, empty.sum())
-            yield Fact("mean_where_published_empty", name, TOTAL, means[level][empty, -1].mean())
+def _estimate_facts(estimates: pd.DataFrame) -> Iterator[Fact]:
+    for (level, category), cells in estimates.groupby(["level", "category"], sort=False):
+        yield Fact("estimated_sum", level, category, cells["mean"].sum())
+        for fact, share in WIDTH_QUANTILES.items():
+            width = np.quantile(cells["upper"] - cells["lower"], share, method="inverted_cdf")
+            yield Fact(fact, level, category, width)
+        empty = cells.loc[cells["published"] == 0, "mean"]
+        if category == TOTAL and len(empty):
+            yield Fact("published_empty", level, TOTAL, len(empty))
+            yield Fact("mean_where_published_empty", level, TOTAL, empty.mean())

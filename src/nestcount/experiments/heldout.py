@@ -5,14 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import cauchy
 
 from nestcount.data.errors import NestcountError
 from nestcount.data.study import Study
 from nestcount.data.tables import Tables
 from nestcount.experiments.learned_law import draws_with_noise
-from nestcount.experiments.metrics import clustered_error, distance_from_uniform, randomised_pit
-from nestcount.experiments.scoring import clusters
+from nestcount.experiments.metrics import (
+    clustered_error,
+    clusters,
+    distance_from_uniform,
+    randomised_pit,
+)
 from nestcount.io.posterior import Posterior
 from nestcount.noise.spec import parse_noise
 
@@ -59,8 +62,8 @@ def score_held_out(posterior: Posterior, full: Tables, level: str, seed: int) ->
     area, query = np.nonzero(unseen)
     published = full.values[index][unseen]
     mass, below, centre, scale = _predict(posterior, index, unseen, published)
-    tail_below = cauchy.cdf(published - 0.5, centre, scale)
-    tail_mass = TAIL_WEIGHT * (cauchy.cdf(published + 0.5, centre, scale) - tail_below)
+    tail_below = _cauchy_cdf((published - 0.5 - centre) / scale)
+    tail_mass = TAIL_WEIGHT * (_cauchy_cdf((published + 0.5 - centre) / scale) - tail_below)
     mass = (1 - TAIL_WEIGHT) * mass + tail_mass
     below = (1 - TAIL_WEIGHT) * below + TAIL_WEIGHT * tail_below
     return pd.DataFrame(
@@ -76,6 +79,10 @@ def score_held_out(posterior: Posterior, full: Tables, level: str, seed: int) ->
             "in_tail": tail_mass > mass / 2,
         }
     )
+
+
+def _cauchy_cdf(z: NDArray) -> NDArray:
+    return 0.5 + np.arctan(z) / np.pi
 
 
 def _predict(posterior: Posterior, level: int, cells: NDArray, published: NDArray) -> list[NDArray]:

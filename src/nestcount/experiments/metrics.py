@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nestcount.data.areas import Areas
+
+ALL = "all"  # The level and category of a figure that belongs to the whole fit.
 NOMINAL = 0.95
 LARGEST_SMALL_COUNT = 4
 PIT_BINS = 10
@@ -50,7 +53,7 @@ def interval_scores(
     """
     yield Score("coverage", np.mean((lower <= truth) & (truth <= upper)))
     yield Score("interval_width", np.mean(upper - lower))
-    yield Score("pit_coverage", np.mean(np.abs(pit - 0.5) <= NOMINAL / 2))
+    yield Score("pit_coverage", (np.abs(pit - 0.5) <= NOMINAL / 2).mean())
     yield Score("pit_distance", distance_from_uniform(pit))
     density, edges = np.histogram(pit, PIT_BINS, range=(0, 1), density=True)
     for height, left in zip(density, edges[:-1], strict=True):
@@ -74,6 +77,11 @@ def distance_from_uniform(pit: NDArray) -> float:
     """Kolmogorov's distance: the largest gap between the values' distribution and a uniform."""
     gaps = np.arange(1, len(pit) + 1) / len(pit) - np.sort(pit)
     return float(max(gaps.max(), 1 / len(pit) - gaps.min()))
+
+
+def clusters(areas: Areas, level: int) -> NDArray:
+    """For each area of a level, the area that holds it at the coarsest level under the root."""
+    return areas.levels[-2].of_finest[areas.levels[level].starts[:-1]]
 
 
 def clustered_error(values: NDArray, cluster: NDArray) -> float:

@@ -10,11 +10,14 @@ CELL = ["noise", "method", "level", "category"]
 COLUMNS = ["replicate", *CELL, "metric"]
 
 # The metrics that have a best value, and those that go along with one of them.
-IDEAL = {"rmse": 0, "bias": 0, "bias_zero": 0, "bias_small": 0, "auc": 1, "coverage": NOMINAL}
+IDEAL = {
+    **dict.fromkeys(["rmse", "bias", "bias_zero", "bias_small", "seconds"], 0),
+    "auc": 1,
+    "coverage": NOMINAL,
+}
 FOLLOWS = {
     "roc": "auc",
     "squared_error": "rmse",
-    "seconds": "rmse",
     "interval_width": "coverage",
     "pit_coverage": "coverage",
     "pit_distance": "coverage",

@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.stats import norm
+from scipy.special import ndtr
 
-from nestcount.data.areas import Areas
 from nestcount.data.draws import Draws, walk_levels
 from nestcount.data.tables import HIDDEN, Tables
 from nestcount.experiments.metrics import (
+    ALL,
     NOMINAL,
     Score,
+    clusters,
     interval_scores,
     point_scores,
     randomised_pit,
@@ -25,7 +26,6 @@ from nestcount.noise.spec import parse_noise
 from nestcount.topdown.methods import ZEROS, estimate, interval
 
 PUBLISHED = "published"
-ALL = "all"  # The level and category of a score that belongs to the whole fit.
 
 
 class Guess(NamedTuple):
@@ -84,14 +84,9 @@ def summarise_draws(
 def normal_guess(mean: NDArray, sd: NDArray, true: NDArray, rng: np.random.Generator) -> Guess:
     """A normal estimate's intervals, and its PIT values once rounded to whole counts."""
     sd = np.maximum(sd, 1e-4)  # Exact cells have none, but do have rounding errors.
-    below, through = (norm.cdf(true + half, mean, sd) for half in (-0.5, 0.5))
+    below, through = (ndtr((true + half - mean) / sd) for half in (-0.5, 0.5))
     lower, upper = interval(mean, sd, NOMINAL)
     return Guess(mean, np.array([lower, upper, randomised_pit(below, through - below, rng)]))
-
-
-def clusters(areas: Areas, level: int) -> NDArray:
-    """For each area of a level, the area that holds it at the coarsest level under the root."""
-    return areas.levels[-2].of_finest[areas.levels[level].starts[:-1]]
 
 
 def _score(guesses: list[Guess], tables: Tables, truth: NDArray, seconds: float) -> pd.DataFrame:

@@ -50,8 +50,6 @@ def _fact_rows(
         label, reported = f"Published sum, {level}", "" if total is None else f"{total:,}"
         yield from row(label, reported, ",.0f", fact="published_sum", level=level, category=focus)
     yield from row("Estimated sum, every level", "", ",.0f", fact="estimated_sum", **finest)
-    label = "Largest gap between the levels' sums, over all draws"
-    yield from row(label, "", ".0f", fact="largest_gap_between_levels")
     scale = {"fact": "noise_scale", "level": levels[-1]}
     yield from row(f"Noise scale, {levels[-1]}", paper.get("noise_scale", ""), ".2f", **scale)
     for regression, subject in REGRESSIONS.items():

@@ -12,6 +12,12 @@ METHOD_LABELS = {
     "published": "Published table",
 }
 STATISTIC_LABELS = {"sum": "Sum", "nonzero": "Non-zero cells"}
+STAGE_LABELS = {
+    "one_pass": "One pass",
+    "multipass": "Multi-pass",
+    "basic": "basic rounder",
+    "multi_query": "multi-query rounder",
+}
 
 
 def method_label(method: str) -> str:
@@ -20,3 +26,7 @@ def method_label(method: str) -> str:
 
 def noise_label(noise: str) -> str:
     return "record-level noise" if noise == RECORD else f"{noise} noise"
+
+
+def variant_label(least_squares: str, rounder: str) -> str:
+    return f"{STAGE_LABELS[least_squares]}, {STAGE_LABELS[rounder]}"

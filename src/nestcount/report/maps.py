@@ -15,6 +15,7 @@ from nestcount.data.errors import NestcountError
 from nestcount.data.study import Study
 
 NO_VALUE_COLOUR = "#d9d9d9"
+CRACK_WIDTH = 1e-4  # As a share of a shape's own width.
 
 Window = tuple[float, float, float, float]  # West, south, east, north, in the shapes' units.
 
@@ -29,7 +30,7 @@ def level_shapes(study: Study) -> dict[str, GeoSeries]:
     for index, level in enumerate(areas.levels[:-1]):
         if index > 0:
             families = pairwise(areas.child_starts(index))
-            shapes = np.array([shapely.union_all(shapes[start:stop]) for start, stop in families])
+            shapes = _sealed(np.array([shapely.union_all(shapes[a:b]) for a, b in families]))
         shapes[shapely.is_empty(shapes)] = None
         ids = pd.Index(level.ids, name=level.name)
         by_level[level.name] = GeoSeries(shapes, index=ids, crs=study.geometry.crs)
@@ -39,6 +40,15 @@ def level_shapes(study: Study) -> dict[str, GeoSeries]:
 def _mended(shapes: NDArray) -> NDArray:
     broken = ~shapely.is_valid(shapes)
     shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
+    return shapes
+
+
+def _sealed(shapes: NDArray) -> NDArray:
+    """Close the hairline cracks that remain where neighbours do not share their corners."""
+    solid = shapely.area(shapes) > 0
+    width = CRACK_WIDTH * np.sqrt(shapely.area(shapes[solid]))
+    grown = shapely.buffer(shapes[solid], width, join_style="mitre")
+    shapes[solid] = shapely.buffer(grown, -width, join_style="mitre")
     return shapes
 
 

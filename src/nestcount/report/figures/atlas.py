@@ -15,7 +15,7 @@ from nestcount.data.errors import NestcountError
 from nestcount.data.study import Study
 from nestcount.report.maps import Window, choropleth, level_shapes
 
-COUNT_COLOURS = "rocket_r"
+COUNT_COLOURS = "magma_r"
 NO_SHAPES = "The study has no shapes: each square is a finest area, in the order of the nesting."
 
 

@@ -30,7 +30,7 @@ def draw_checks(checks: pd.DataFrame, focus: str, path: Path) -> None:
     with figure_file(
         path, 4.8, "Published tables against tables replicated from the fit"
     ) as figure:
-        top, bottom = figure.subfigures(2, 1)
+        top, bottom = figure.subfigures(2, 1, squeeze=False)[:, 0]
         top.suptitle(f"{focus}: small values (replicates as mean ± 2 sd)", fontsize=8)
         bottom.suptitle(
             f"Every category and total (the focus is a diamond; the band is ± {Z_LIMIT} sd)",

@@ -48,8 +48,8 @@ def _compare(panel: Axes, x: NDArray, learned: NDArray, assumed: NDArray) -> Non
     median, lower, upper = np.quantile(learned, QUANTILES, axis=0)
     errors = [median - lower, upper - median]
     label = "Learned: posterior median and 95% interval"
-    look = {"ecolor": "black", "error_kw": {"linewidth": 0.7}}
-    panel.bar(x - 0.2, median, 0.4, yerr=errors, color=LEARNED, linewidth=0, label=label, **look)
+    panel.bar(x - 0.2, median, 0.4, color=LEARNED, linewidth=0, label=label)
+    panel.errorbar(x - 0.2, median, errors, fmt="none", color="black", linewidth=0.7)
     panel.bar(x + 0.2, assumed, 0.4, color=ASSUMED, linewidth=0, label="The paper's minimal law")
     panel.axhline(0, color=GUIDE, linewidth=0.5)
     panel.locator_params("x", integer=True)

@@ -67,7 +67,7 @@ def _dots(panel: Axes, scores: pd.DataFrame, methods: list[str], noises: list[st
         err_kws={"linewidth": 0.9},
         ax=panel,
     )
-    panel.get_legend().remove()
+    panel.legend().remove()
     for row in range(0, len(methods), 2):
         panel.axhspan(row - 0.5, row + 0.5, color=BAND, alpha=0.5, linewidth=0, zorder=0)
     panel.set_yticks(range(len(methods)), [method_label(method) for method in methods])

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import pandas as pd
+
+from nestcount.experiments.pooling import select
 from nestcount.io.posterior import Posterior
 from nestcount.report.figures.atlas import COUNT_COLOURS, Atlas
 from nestcount.report.figures.style import figure_file
@@ -10,21 +13,21 @@ from nestcount.report.maps import Window
 
 
 def draw_reconstruction(
-    posterior: Posterior, focus: str, path: Path, window: Window | None = None, caveat: str = ""
+    posterior: Posterior,
+    estimates: pd.DataFrame,
+    focus: str,
+    path: Path,
+    window: Window | None = None,
+    caveat: str = "",
 ) -> None:
-    tables = posterior.study.tables
-    query = tables.queries.index(focus)
-    chains, length = posterior.counts.shape[:2]
-    mean = sum(batch.sum(axis=0) for _, batch in posterior.batches()) / (chains * length)
     atlas = Atlas(posterior.study, window)
-    levels = tables.areas.names[:-1]
+    levels = estimates["level"].unique()
     title = f"{focus}: estimated ({method_label(posterior.settings.method).lower()}) and published"
     with figure_file(path, 6, title) as figure:
         columns = figure.subplots(2, len(levels), squeeze=False).T
-        for level, panels, estimated, published in zip(
-            levels, columns, tables.answers(mean), tables.values, strict=False
-        ):
-            layers = [estimated[:, query], published[:, query]]
+        for level, panels in zip(levels, columns, strict=True):
+            cells = select(estimates, level=level, category=focus)
+            layers = [cells["mean"].to_numpy(), cells["published"].to_numpy()]
             atlas.draw(list(panels), level, layers, f"Count per {level}", COUNT_COLOURS)
             panels[0].set_title(f"{level}: posterior mean")
             panels[1].set_title(f"{level}: published")

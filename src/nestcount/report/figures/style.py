@@ -8,10 +8,10 @@ from textwrap import fill
 import matplotlib as mpl
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.rcsetup import cycler
 
 from nestcount.io.atomic import replacing
 from nestcount.report.labels import METHOD_LABELS, method_label
@@ -25,9 +25,14 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#56b4e9", "#cc79a7", "#e69f00", "#
 METHOD_COLOURS = dict(zip(METHOD_LABELS, _COLOURS, strict=True))
 
 _SETTINGS = {
-    **sns.axes_style("ticks"),
-    **sns.plotting_context("paper", font_scale=0.8),
-    "axes.prop_cycle": mpl.cycler(color=_COLOURS),
+    "font.family": "DejaVu Sans",  # Matplotlib's own, so that figures look alike everywhere.
+    "font.size": 7.5,
+    "axes.titlesize": 7.5,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "lines.linewidth": 1.2,
+    "axes.prop_cycle": cycler("color", _COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.linewidth": 0.6,

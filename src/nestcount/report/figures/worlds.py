@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from nestcount.experiments.pooling import select
-from nestcount.io.estimates import estimates
 from nestcount.io.posterior import Posterior
 from nestcount.report.figures.atlas import COUNT_COLOURS, Atlas
 from nestcount.report.figures.style import figure_file
@@ -12,13 +13,18 @@ from nestcount.report.maps import Window
 
 
 def draw_worlds(
-    posterior: Posterior, focus: str, path: Path, window: Window | None = None, caveat: str = ""
+    posterior: Posterior,
+    estimates: pd.DataFrame,
+    focus: str,
+    path: Path,
+    window: Window | None = None,
+    caveat: str = "",
 ) -> None:
     tables = posterior.study.tables
     query, level = tables.queries.index(focus), tables.areas.names[0]
     chains, length = posterior.counts.shape[:2]
     draws = [posterior.draw(0, length // 2), posterior.draw(chains - 1, length - 1)]
-    cells = select(estimates(posterior), level=level, category=focus)
+    cells = select(estimates, level=level, category=focus)
     width = (cells["upper"] - cells["lower"]).to_numpy()
     atlas = Atlas(posterior.study, window)
     title = f"{focus}: two possible worlds ({method_label(posterior.settings.method).lower()})"
@@ -26,7 +32,7 @@ def draw_worlds(
         first, second, spread = figure.subplots(1, 3)
         layers = [tables.queries.answer(counts)[:, query] for counts in draws]
         atlas.draw([first, second], level, layers, f"Count per {level}", COUNT_COLOURS)
-        atlas.draw([spread], level, [width], "Upper less lower bound", "mako_r")
+        atlas.draw([spread], level, [width], "Upper less lower bound", "YlGnBu")
         first.set_title("One posterior draw")
         second.set_title("Another draw")
         spread.set_title("Width of the 95% interval")
