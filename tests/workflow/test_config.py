@@ -1,0 +1,60 @@
+from pathlib import Path
+
+import pytest
+import yaml
+from snakemake.utils import update_config
+
+from nestcount.data.errors import NestcountError
+from nestcount.workflow.config import load_studies
+from nestcount.workflow.fingerprint import seed_for
+
+ROOT = Path(__file__).parents[2]
+
+
+def load(overrides):
+    config = yaml.safe_load((ROOT / "config.yaml").read_text())
+    update_config(config, overrides)
+    return load_studies(config, ROOT / "workflow/schemas/config.yaml")
+
+
+def perth(**settings):
+    return {"studies": {"perth": settings}}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        ({"mirorr": "."}, "Did you mean 'mirror'"),
+        ({"sampler": {"chain": 2}}, "config.sampler key 'chain'. Did you mean 'chains'"),
+        ({"studies": {"mine": {"tables": ["t.csv"], "focsu": ["a"]}}}, "Did you mean 'focus'"),
+        (perth(focus=["Multiple family households"]), "Did you mean 'Multiple family household'"),
+        (perth(held_out=["sa1"]), "Did you mean 'SA1'"),
+        ({"study": "Perth"}, "Did you mean 'perth'"),
+        ({"mocks": ["recrod"]}, "Did you mean 'record'"),
+        ({"noises": {"abs": "cellky"}}, "Did you mean 'cellkey'"),
+        ({"replicates": -1}, "config.replicates"),
+        ({"mirror": "no/such/folder"}, "not a folder"),
+        ({"study": "rockland"}, "needs `tables` or a `truth`"),
+    ],
+)
+def test_mistakes_are_refused_with_their_remedy(overrides, message):
+    with pytest.raises(NestcountError, match=message):
+        load(overrides)
+
+
+def test_a_study_overrides_shared_settings_key_by_key():
+    studies = load({"replicates": 5, "sampler": {"chains": 3}} | perth(sampler={"warmup": 7}))
+    assert studies["perth"]["sampler"] == {"chains": 3, "warmup": 7}
+    assert (studies["perth"]["replicates"], studies["rockland"]["replicates"]) == (5, 5)
+
+
+def test_boundaries_replace_only_the_chosen_studys():
+    studies = load({"boundaries": "mine.gpkg"})
+    assert studies["perth"]["areas"] == "mine.gpkg" != studies["demo"]["areas"]
+
+
+def test_seeds_depend_on_the_job_alone():
+    jobs = [(1, "mock", 1), (1, "mock", 2), (1, "truth", 1), (2, "mock", 1), (1, "mock1")]
+    forwards = [seed_for(*job) for job in jobs]
+    assert forwards == [seed_for(*job) for job in reversed(jobs)][::-1]
+    assert len(set(forwards)) == len(jobs)

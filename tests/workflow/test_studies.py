@@ -1,0 +1,48 @@
+"""Small real runs, and plans, for each kind of study."""
+
+import json
+
+import numpy as np
+
+from nestcount.io.study_file import load_study
+
+TRUTH = "block,tract,a,b\n01,x,0,9\n02,x,4,30\n03,y,1,12\n04,y,0,0\n"
+
+
+def test_a_noise_free_table_is_the_truth_of_its_mocks(project):
+    (project.folder / "truth.csv").write_text(TRUTH)
+    study = {"truth": "truth.csv", "levels": ["block", "tract"], "categories": ["a", "b"]}
+    study |= {"focus": ["a"], "mocks": ["none"], "replicates": 1}
+    config = {"study": "mine", "studies": {"mine": study}, "noises": {"none": "exact"}}
+    project.run("mocks", config=config)
+    results = project.folder / "results/mine"
+    mock = load_study(results / "mocks/1/none/study.nc")
+    np.testing.assert_array_equal(mock.tables.values[1], [[4, 39, 43], [1, 12, 13]])
+    assert json.loads((results / "ingest.json").read_text())["cells"] == 8
+
+    study["expect"] = {"tract": 3}
+    message = project.run("mocks", config=config, succeeds=False)
+    assert "expects 3 areas at level tract, but the inputs have 2" in message
+
+
+def test_the_papers_part_runs_nothing_of_ours(project):
+    files = {file for _, file in project.planned("paper")}
+    assert "results/demo/mocks/1/record/bayes_paper.nc" in files
+    for ours in ("/bayes/", "/bayes.", "/abs/", "/learn/", "/held_out/", "/published."):
+        assert not [file for file in files if ours in file]
+
+
+def test_a_mistyped_category_is_refused_before_any_job(project):
+    config = {"studies": {"demo": {"focus": ["Other houshold"]}}}
+    assert "Did you mean 'Other household'?" in project.run(config=config, succeeds=False)
+    assert not (project.folder / "results").exists()
+
+
+def test_a_failed_download_is_explained_in_the_terminal(project):
+    (project.folder / "t.csv").write_text("cut sho")
+    source = {"urls": ["http://127.0.0.1/never-asked"], "sha256": "0" * 64}
+    config = {"mirror": ".", "downloads": {"t.csv": source}}
+    message = project.run("results/downloads/t.csv", config=config, succeeds=False)
+    assert "Could not get t.csv" in message
+    assert "make demo" in message
+    assert not list((project.folder / "results/downloads").glob("*"))
