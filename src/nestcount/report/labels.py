@@ -1,6 +1,7 @@
 """What figures and tables call each method and each mock's noise."""
 
 from nestcount.experiments.mocks import RECORD
+from nestcount.sampler.outcome import Outcome
 
 METHOD_LABELS = {
     "bayes": "Default model",
@@ -30,3 +31,7 @@ def noise_label(noise: str) -> str:
 
 def variant_label(least_squares: str, rounder: str) -> str:
     return f"{STAGE_LABELS[least_squares]}, {STAGE_LABELS[rounder]}"
+
+
+def convergence_warning(outcome: Outcome | None) -> str:
+    return "" if outcome is None or outcome.converged else "The fit has not converged."

@@ -8,6 +8,7 @@ from geopandas import GeoSeries
 from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
@@ -16,6 +17,8 @@ from nestcount.data.study import Study
 from nestcount.report.maps import Window, choropleth, level_shapes
 
 COUNT_COLOURS = "magma_r"
+MOST_OUTLINED = 200  # With more areas in view, their outlines would hide their colours.
+KM_PER_DEGREE = 111.2
 NO_SHAPES = "The study has no shapes: each square is a finest area, in the order of the nesting."
 
 
@@ -44,6 +47,8 @@ class Atlas:
         for panel, layer in zip(panels, layers, strict=True):
             shapes = self.shapes[level]
             scale = choropleth(panel, shapes, layer, Normalize(0, top), colours, self.window)
+            if seen.shape[1] <= MOST_OUTLINED:
+                panel.collections[-1].set(edgecolor="white", linewidth=0.3)
         panels[0].figure.colorbar(
             scale,
             ax=panels,
@@ -56,8 +61,25 @@ class Atlas:
             ticks=MaxNLocator(6, integer=True),
         )
 
-    def credit(self, figure: Figure, caveat: str) -> None:
+    def scale_bar(self, panel: Axes) -> None:
+        """A round distance under the panel, of at most a third of its width."""
+        crs = None if self.study.geometry is None else self.study.geometry.crs
+        if crs is None:
+            return
+        if crs.is_geographic:
+            km_per_unit = KM_PER_DEGREE * np.cos(np.radians(np.mean(panel.get_ylim())))
+        else:
+            km_per_unit = crs.axis_info[0].unit_conversion_factor / 1000
+        width = np.ptp(panel.get_xlim()) * km_per_unit
+        power = 10 ** np.floor(np.log10(width / 3))
+        km = max(step * power for step in (1, 2, 5) if step * power <= width / 3)
+        place = {"transform": panel.transAxes, "clip_on": False, "color": "black"}
+        panel.add_line(Line2D([0, km / width], [-0.03, -0.03], solid_capstyle="butt", **place))
+        panel.text(km / width + 0.02, -0.03, f"{km:g} km", va="center", fontsize=6.5, **place)
+
+    def credit(self, figure: Figure, caveat: str, warning: str) -> None:
         sentences = [
+            warning,
             NO_SHAPES if self.study.geometry is None else caveat,
             "Grey: no published value." if self.has_gaps else "",
             "Estimates are modelled, not official statistics.",

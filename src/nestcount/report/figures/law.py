@@ -12,6 +12,7 @@ from nestcount.io.summaries import QUANTILES
 from nestcount.noise.family import family_law
 from nestcount.noise.mechanisms import minimal
 from nestcount.report.figures.style import GUIDE, METHOD_COLOURS, figure_file
+from nestcount.report.labels import convergence_warning
 
 TRUE = np.arange(1, 11)
 SHOWN_ROWS = (1, 2, 3, 4, 5, 10)
@@ -26,13 +27,15 @@ def draw_law(posterior: Posterior, path: Path) -> None:
     learned = np.exp([law.log_pmf(PUBLISHED, TRUE[:, None]) for law in laws])
     assumed = np.exp(minimal().log_pmf(PUBLISHED, TRUE[:, None]))
     change = PUBLISHED - TRUE[:, None]
-    with figure_file(path, 5.4, "What a true count is published as") as figure:
+    title = f"What a true count is published as. {convergence_warning(posterior.outcome)}"
+    with figure_file(path, 5.4, title.strip(". ")) as figure:
         grid = figure.subplots(3, 3)
         for true, panel in zip(SHOWN_ROWS, grid[:2].flat, strict=True):
             near = np.abs(PUBLISHED - true) <= 7
             row = true - TRUE[0]
             _compare(panel, PUBLISHED[near], learned[:, row, near], assumed[row, near])
             panel.set(title=f"True count {true}", xlabel="Published value", ylabel="Probability")
+            panel.set_xticks(PUBLISHED[near][:: 1 + (near.sum() > 13)])
         summaries = {
             "Chance of being shown as 0": PUBLISHED == 0,
             "Bias": change,
@@ -40,7 +43,7 @@ def draw_law(posterior: Posterior, path: Path) -> None:
         }
         for (name, weight), panel in zip(summaries.items(), grid[2], strict=True):
             _compare(panel, TRUE, (learned * weight).sum(axis=-1), (assumed * weight).sum(axis=-1))
-            panel.set(title=name, xlabel="True count")
+            panel.set(title=name, xlabel="True count", xticks=TRUE)
         figure.legend(*panel.get_legend_handles_labels(), loc="outside lower center", ncols=2)
 
 
@@ -52,4 +55,3 @@ def _compare(panel: Axes, x: NDArray, learned: NDArray, assumed: NDArray) -> Non
     panel.errorbar(x - 0.2, median, errors, fmt="none", color="black", linewidth=0.7)
     panel.bar(x + 0.2, assumed, 0.4, color=ASSUMED, linewidth=0, label="The paper's minimal law")
     panel.axhline(0, color=GUIDE, linewidth=0.5)
-    panel.locator_params("x", integer=True)

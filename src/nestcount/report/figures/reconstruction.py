@@ -8,7 +8,7 @@ from nestcount.experiments.pooling import select
 from nestcount.io.posterior import Posterior
 from nestcount.report.figures.atlas import COUNT_COLOURS, Atlas
 from nestcount.report.figures.style import figure_file
-from nestcount.report.labels import method_label
+from nestcount.report.labels import convergence_warning, method_label
 from nestcount.report.maps import Window
 
 
@@ -31,4 +31,5 @@ def draw_reconstruction(
             atlas.draw(list(panels), level, layers, f"Count per {level}", COUNT_COLOURS)
             panels[0].set_title(f"{level}: posterior mean")
             panels[1].set_title(f"{level}: published")
-        atlas.credit(figure, caveat)
+        atlas.scale_bar(columns[0, 1])
+        atlas.credit(figure, caveat, convergence_warning(posterior.outcome))

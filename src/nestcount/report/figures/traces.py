@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nestcount.io.posterior import Posterior
 from nestcount.report.figures.style import figure_file
-from nestcount.report.labels import method_label
+from nestcount.report.labels import convergence_warning, method_label
 
 COLUMNS = 4
 LONGEST_VECTOR = 5
@@ -28,7 +28,10 @@ def draw_traces(posterior: Posterior, path: Path) -> None:
             entries = {slowest: entries[slowest]}
         series |= entries
     rows = max(1, ceil(len(series) / COLUMNS))
-    title = f"{method_label(posterior.settings.method)}: traces after warm-up, a colour per chain"
+    title = (
+        f"{method_label(posterior.settings.method)}: traces after warm-up, a colour per chain. "
+        f"Long vectors show their slowest entry. {convergence_warning(outcome)}"
+    )
     with figure_file(path, 0.6 + 1.15 * rows, title) as figure:
         for position, (name, chains) in enumerate(series.items(), start=1):
             panel = figure.add_subplot(rows, COLUMNS, position)

@@ -8,7 +8,7 @@ from nestcount.experiments.pooling import select
 from nestcount.io.posterior import Posterior
 from nestcount.report.figures.atlas import COUNT_COLOURS, Atlas
 from nestcount.report.figures.style import figure_file
-from nestcount.report.labels import method_label
+from nestcount.report.labels import convergence_warning, method_label
 from nestcount.report.maps import Window
 
 
@@ -36,4 +36,5 @@ def draw_worlds(
         first.set_title("One posterior draw")
         second.set_title("Another draw")
         spread.set_title("Width of the 95% interval")
-        atlas.credit(figure, caveat)
+        atlas.scale_bar(first)
+        atlas.credit(figure, caveat, convergence_warning(posterior.outcome))
