@@ -12,7 +12,7 @@ from nestcount.data.tables import Tables
 from nestcount.noise.scheme import Noise
 from nestcount.sampler.settings import Settings
 
-_LIBRARIES = ("nestcount", "numpy", "scipy", "numba", "pandas", "arviz", "clarabel")
+_LIBRARIES = ("nestcount", "numpy", "scipy", "numba", "pandas", "arviz-stats", "clarabel")
 _SOURCES = ("data", "noise", "prior", "sampler", "topdown")
 
 
