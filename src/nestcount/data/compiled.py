@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Enough freedom to vectorise sums, while NaN and infinity keep their meaning.
+# Enough freedom to vectorise sums. It can fold `isfinite` away, so callers make that test.
 _OPTIONS = {"fastmath": {"contract", "reassoc", "nsz"}, "error_model": "numpy", "nogil": True}
 
 

@@ -23,7 +23,7 @@ class Path(NamedTuple):
 
 @kernel
 def travel(target: Target, path: Path, position: NDArray, momentum: NDArray) -> float:
-    """Move the position and momentum in place, and return the log acceptance ratio."""
+    """Move the position and momentum in place, and return the log acceptance ratio, or NaN."""
     size = len(target.coefficients)
     gradient = np.empty(len(position))
     # With these two in place of the step size, the leapfrog is exact for a standard normal.
@@ -40,8 +40,7 @@ def travel(target: Target, path: Path, position: NDArray, momentum: NDArray) -> 
         visit(target, position)
         density = log_density(target, position, gradient)
         _kick(path.directions, momentum, gradient, kick)
-    gain += density - _kinetic(momentum)
-    return gain if np.isfinite(gain) else -np.inf
+    return gain + density - _kinetic(momentum)
 
 
 @kernel

@@ -92,6 +92,7 @@ class Regression:
         path = Path(self.directions, min(angle, TURN / steps), steps)
         proposal = self.position.copy()
         gain = travel(target, path, proposal, rng.standard_normal(len(proposal)))
+        gain = gain if math.isfinite(gain) else -math.inf
         if gain > -rng.standard_exponential():
             self.position[:] = proposal
         else:
