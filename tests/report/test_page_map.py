@@ -182,6 +182,8 @@ def test_a_hundred_categories_without_locations_give_a_table(open_study):
     for category, published, estimate in [("c99", "14", "14.2"), ("c98", "0", "0.2")]:
         report.choose_category(category)
         assert report.texts("#areas tbody td")[:2] == [published, estimate]
+    zeros = report.page.locator("#category optgroup option").all_text_contents()
+    assert zeros == [f"c{k}" for k in range(0, 100, 2)]
     assert report.page.locator("#suppression tbody tr").count() == 101
 
 

@@ -14,7 +14,7 @@ from nestcount.sampler.outcome import LevelDiagnostic, ParameterDiagnostic
 
 
 def checks_at(z_scores, sd=10.0):
-    labels = {"level": "block", "category": "rare", "statistic": "showing_0"}
+    labels = {"level": "block", "category": "rare", "statistic": "showing_3"}
     numbers = {"published": 100 + sd * np.array(z_scores), "replicated_mean": 100.0}
     return pd.DataFrame(labels | numbers | {"replicated_sd": sd})
 
@@ -73,7 +73,7 @@ def test_a_fit_that_failed_says_so_at_the_top_and_in_its_methods(open_report, tm
         "Model parameters 2 1 Fell short",
     ]
     assert "misses some features" in report.text("#checks")
-    assert report.texts(".misses tbody tr") == ["rare block: cells showing 0 190 100 ± 10.0"]
+    assert report.texts(".misses tbody tr") == ["rare block: cells showing 3 190 100 ± 10.0"]
 
 
 @pytest.mark.parametrize(
@@ -98,3 +98,7 @@ def test_a_map_of_approximate_shapes_says_so(open_report, tmp_path):
     assert report.text("#map #caveat") == "Shapes are approximate"
     for part in ("figcaption", "#methods"):
         assert report.text(part).count(boundaries.name) == 1
+
+
+def test_the_zeros_and_the_other_cells_count_as_one_check():
+    assert review_checks(checks_at([4, -4]).assign(statistic=["showing_0", "nonzero"])).made == 1

@@ -39,6 +39,7 @@ class Review:
 
 def review_checks(checks: pd.DataFrame) -> Review:
     """A check that matches with no spread, such as of an empty category, is not counted."""
+    checks = checks[checks["statistic"] != "showing_0"]  # It only mirrors "nonzero".
     gap = (checks["published"] - checks["replicated_mean"]).abs()
     spread = checks["replicated_sd"]
     made = int(((gap > 0) | (spread > 0)).sum())

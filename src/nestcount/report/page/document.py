@@ -46,7 +46,7 @@ def write_report(
         outlines=outlines,
         shape_notes=[note for note in study.notes if note.endswith(" are approximate.")],
         fields=list(cells),
-        payload=payload(study.tables, cells, outlines),
+        payload=payload(study, cells, outlines),
         version=posterior.versions["nestcount"],
     )
     with replacing(path) as temporary:

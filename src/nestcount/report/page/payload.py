@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nestcount.data.study import Study
 from nestcount.data.tables import Tables
 from nestcount.report.page.outlines import Outlines
 
@@ -28,12 +29,17 @@ def cell_values(tables: Tables, estimates: pd.DataFrame) -> dict[str, NDArray]:
 
 
 def payload(
-    tables: Tables, cells: Mapping[str, NDArray], outlines: Outlines | None
+    study: Study, cells: Mapping[str, NDArray], outlines: Outlines | None
 ) -> dict[str, Any]:
     """Each query is packed apart, so that the page unpacks only the one that it shows."""
-    areas = tables.areas
+    areas = study.tables.areas
     levels = [
-        {"name": level.name, "ids": level.ids.tolist(), "parents": areas.parents(index).tolist()}
+        {
+            "name": level.name,
+            "ids": level.ids.tolist(),
+            "places": [""] * len(level),
+            "parents": areas.parents(index).tolist(),
+        }
         for index, level in enumerate(areas.levels[:-1])
     ]
     geography = {"levels": levels, "outlines": outlines and vars(outlines)}
@@ -42,7 +48,7 @@ def payload(
         "fields": list(cells),
         "queries": [
             _packed(_hundredths(np.stack([values[:, query] for values in cells.values()])))
-            for query in range(len(tables.queries))
+            for query in range(len(study.tables.queries))
         ],
     }
 

@@ -38,6 +38,11 @@ class Row:
     masked: Amount
 
     @property
+    def only_zeros(self) -> bool:
+        sums = [part.value for part in self.published.values() if part]
+        return bool(sums) and not any(sums)
+
+    @property
     def share(self) -> float:
         return self.masked.mean / self.estimate.mean if self.estimate.mean > 0 else 0.0
 

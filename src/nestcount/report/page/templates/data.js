@@ -24,12 +24,21 @@ async function loadCells(query, level) {
   return cells;
 }
 
+/** An area's id, and the name of the place if it has one apart from that. */
+function areaLabel(level, area) {
+  const { ids, places } = levels[level];
+  return places[area] ? `${places[area]} (${ids[area]})` : ids[area];
+}
+
+/** Whether a label has words, rather than only a code. */
+const isName = (label) => /\p{L}{3}/u.test(label);
+
 /** The areas that hold this one, nearest first. */
 function ancestors(level, area) {
   if (level + 1 === levels.length) return [];
   const parent = levels[level].parents[area];
-  const { name, ids } = levels[level + 1];
-  return [{ name, id: ids[parent] }, ...ancestors(level + 1, parent)];
+  const { name } = levels[level + 1];
+  return [{ name, label: areaLabel(level + 1, parent) }, ...ancestors(level + 1, parent)];
 }
 
 const formatter = (digits) =>

@@ -103,12 +103,11 @@ class AreaMap {
     for (const [strokeStyle, lineWidth] of [["#fff", 4], ["#111", 2]]) {
       Object.assign(overlay, { strokeStyle, lineWidth }).stroke();
     }
-    const { name, ids } = levels[this.level];
-    const within = ancestors(this.level, area).map((parent) => `${parent.name} ${parent.id}`);
+    const within = ancestors(this.level, area).map((parent) => `${parent.name} ${parent.label}`);
     const values = describe(this.cells, area);
     tip.replaceChildren(
-      element("strong", {}, `${name} ${ids[area]}`),
-      element("small", {}, within.join(" · ")),
+      element("strong", {}, `${levels[this.level].name} ${areaLabel(this.level, area)}`),
+      ...within.map((line) => element("small", {}, line)),
       element("dl", {}, ...values.flatMap(([k, v]) => [element("dt", {}, k), element("dd", {}, v)])),
     );
     const beside = (at, size, room) => Math.max(0, at + 18 + size < room ? at + 18 : at - 18 - size);

@@ -60,7 +60,7 @@ class Polygons {
       context.fillStyle = colours[area];
       context.fill("evenodd");
       // Small areas would drown in borders. Edging them in their own colour closes the seams.
-      context.strokeStyle = this.spacing * view.scale > 8 ? "#2a354055" : colours[area];
+      context.strokeStyle = this.spacing * view.scale > 6 ? "#2a354055" : colours[area];
       context.stroke();
     }
   }

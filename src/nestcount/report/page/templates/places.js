@@ -3,13 +3,10 @@
 const NAME_CLEARANCE = [24, 22];
 const ROOM_FOR_A_NAME = 0.6;
 
-/** Areas known by a code have no name to show. */
-const isName = (id) => /\p{L}{3}/u.test(id);
-
 /** Name the areas of the finest level, from `level` up, whose areas have names and room for them. */
 function paintPlaceNames(context, view, painters, level) {
   const named = levels.findIndex(
-    ({ ids }, index) => index >= level && isName(ids[0]) && painters[index].spacing * view.scale > 45,
+    (_, index) => index >= level && isName(areaLabel(index, 0)) && painters[index].spacing * view.scale > 45,
   );
   if (named < 0) return;
   const painter = painters[named];
@@ -24,7 +21,7 @@ function paintPlaceNames(context, view, painters, level) {
   const written = [];
   for (const area of painter.within(view, 0, 0, view.width, view.height)) {
     const { left, top, right, bottom } = painter.shapes[area];
-    const name = levels[named].ids[area];
+    const name = levels[named].places[area] || levels[named].ids[area];
     const [x, y] = toScreen(view, (left + right) / 2, (top + bottom) / 2);
     const { width } = context.measureText(name);
     const crowds = (other) =>

@@ -25,14 +25,14 @@ class AreaTable {
   list() {
     const { level, cells, order } = this;
     const wanted = byId("search").value.trim().toLowerCase();
-    const matches = (id) => id.toLowerCase().includes(wanted);
+    const matches = (label) => label.toLowerCase().includes(wanted);
     const { ids } = levels[level];
     const rank = (area) => {
       const value = order.key === "area" ? area : cells[order.key][area];
       return Number.isFinite(value) ? (order.descending ? -value : value) : Number.MAX_VALUE;
     };
     this.areas = [...ids.keys()]
-      .filter((area) => matches(ids[area]) || ancestors(level, area).some(({ id }) => matches(id)))
+      .filter((area) => matches(areaLabel(level, area)) || ancestors(level, area).some(({ label }) => matches(label)))
       .sort((a, b) => rank(a) - rank(b));
     for (const heading of this.table.querySelectorAll("[data-sort]")) {
       const direction = order.descending ? "descending" : "ascending";
@@ -53,15 +53,16 @@ class AreaTable {
   }
 
   row(area, most) {
-    const id = levels[this.level].ids[area];
+    const label = areaLabel(this.level, area);
     const onMap = outlines?.levels[this.level][area].length;
     const link = { type: "button", title: "Show on the map", onclick: () => this.map.goTo(area) };
-    const [parent] = ancestors(this.level, area);
-    const within = parent ? element("small", {}, ` in ${parent.name} ${parent.id}`) : "";
+    const above = ancestors(this.level, area);
+    const parent = above.find(({ label }) => isName(label)) ?? above[0];
+    const within = parent ? element("small", {}, ` in ${parent.name} ${parent.label}`) : "";
     return element(
       "tr",
       {},
-      element("th", { scope: "row" }, onMap ? element("button", link, id) : id, within),
+      element("th", { scope: "row" }, onMap ? element("button", link, label) : label, within),
       ...describe(this.cells, area).map(([, text]) => element("td", {}, text)),
       element("td", { className: "range", ariaHidden: "true" }, this.range(area, most)),
     );
