@@ -4,21 +4,20 @@ import re
 from collections.abc import Iterable
 
 LEVELS = ("MB", "SA1", "SA2", "SA3", "SA4", "GCCSA", "State")
-LEVEL_OF_WIDTH = {11: "SA1", 9: "SA2", 7: "SA1", 5: "SA3", 3: "SA4", 1: "State"}
-CREDIT = (
-    "Boundaries: Australian Bureau of Statistics, © Commonwealth of Australia, "
-    "Creative Commons Attribution."
-)
+AGENCY = "Australian Bureau of Statistics"
+CREDIT = f"Boundaries: {AGENCY}, © Commonwealth of Australia, Creative Commons Attribution."
 
+_LEVEL_OF_WIDTH = {11: "SA1", 9: "SA2", 7: "SA1", 5: "SA3", 3: "SA4", 1: "State"}
 _SPELLINGS = {
-    "MB": r"MB|Mesh ?Blocks?",
+    "MB": r"(MB|Mesh ?Blocks?)(?![ _]cat)",
     **{f"SA{n}": rf"SA{n}|Statistical Areas? Level {n}" for n in range(1, 5)},
     "GCCSA": r"GCC(SA)?|Greater Capital City",
     "State": r"(STE|STATE)(?=$|[_/]| \(| or | and )",
 }
 # Geographies that cut across the levels above, though they share names and codes with them.
 _OTHER_GEOGRAPHY = re.compile(
-    r"(LGA|POA|SAL|SSC|DZN|CED|SED|SUA|UCL|ILOC|IARE|IREG|Local Government Area|Postal Area)"
+    r"(LGA|POA|SAL|SSC|DZN|CED|SED|SUA|UCL|ILOC|IARE|IREG|Local Government Areas?|Postal Areas?"
+    r"|(State )?Suburbs?|(State|Commonwealth) Electoral Divisions?|Remoteness Areas?|RA(?= \(|$))"
     r"(?![a-z])",
     re.IGNORECASE,
 )
@@ -27,6 +26,7 @@ _COLUMN = re.compile(
     rf"(MB|SA[1-4]|GCC|GCCSA|STE|STATE)_({'|'.join(_COLUMN_KINDS)})_?(20)?\d\d", re.IGNORECASE
 )
 _LAND_USE = re.compile(r"MB_CAT(EGORY)?(_NAME)?_?(20)?\d\d", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"(dwelling|person)$|area_?(albers|sqkm)|cha?n?ge?_", re.IGNORECASE)
 _PSEUDO_NAME = re.compile(r"migratory|no usual address|no fixed address|outside australia", re.I)
 _PSEUDO_CODE = re.compile(r"[1-9](9[79](\d\d|\d{6}|\d{8})?|9[47]99(\d\d)?)")
 
@@ -55,8 +55,30 @@ def level_named(header: str) -> str | None:
     return None
 
 
+def level_of(header: str, width: int, australian: bool) -> str | None:
+    """The level of a table whose codes have this width, or 0 if it has names.
+
+    Codes overrule the header, which may name a whole hierarchy, except where levels share a width.
+    """
+    named = level_named(header)
+    if is_other_geography(header) or not (named or australian):
+        return None
+    if width == 0 or (named, width) in (("MB", 11), ("SA2", 5), ("GCCSA", 5)):
+        return named
+    return _LEVEL_OF_WIDTH.get(width)
+
+
 def is_other_geography(header: str) -> bool:
     return bool(_OTHER_GEOGRAPHY.match(header))
+
+
+def is_geography(header: str) -> bool:
+    return bool(level_named(header)) or is_other_geography(header)
+
+
+def marks_place(header: str) -> bool:
+    """TableBuilder says of any geography whether it is of residence, enumeration or work."""
+    return bool(re.search(r"\((UR|EN|POW)\)|\bASG[SC]\b|Statistical Area", header, re.IGNORECASE))
 
 
 def level_columns(columns: Iterable[str]) -> dict[str, list[str]]:
@@ -67,8 +89,18 @@ def level_columns(columns: Iterable[str]) -> dict[str, list[str]]:
     return {level: names for level, names in levels.items() if names}
 
 
+def is_own_layer(layer: str) -> bool:
+    """Whether a layer is named as the ABS names its own, such as `MB_2021_AUST_GDA2020`."""
+    return bool(level_named(layer) and re.match(r"[A-Z\d]+_20\d\d_", layer, re.IGNORECASE))
+
+
 def is_land_use(column: str) -> bool:
     return bool(_LAND_USE.fullmatch(column))
+
+
+def is_attribute(column: str) -> bool:
+    """Whether a column of a boundary file describes its areas, rather than naming any."""
+    return is_land_use(column) or bool(_ATTRIBUTE.match(column))
 
 
 def is_pseudo_area(level: str, label: str) -> bool:
@@ -90,7 +122,7 @@ def parent_code(level: str, code: str, parent: str) -> str | None:
         return code[0]
     if (level, len(code), parent) == ("SA1", 7, "SA2"):
         return code[:5]
-    if LEVEL_OF_WIDTH.get(len(code)) != level or len(code) == 7 or not code.isdigit():
+    if _LEVEL_OF_WIDTH.get(len(code)) != level or len(code) == 7 or not code.isdigit():
         return None
     if parent == "GCCSA":
         return _gccsa(code[0], int(code[1:3]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,7 @@ def check_levels(
     Unless the children are known to be `complete`, a few parents may fall short by any amount.
     """
     levels = tables.areas.levels[:-1]
-    for fine, (child, parent) in enumerate(zip(levels, levels[1:], strict=False)):
+    for fine, (child, parent) in enumerate(pairwise(levels)):
         gaps = level_gaps(tables, noise, fine, fine + 1)
         scores = gaps.scores
         flagged = abs(scores).max(axis=1) > BEYOND_NOISE
@@ -86,8 +87,8 @@ def check_levels(
             notes.append(
                 f"{_row_of(placed, parent.name, parent.ids[area])} shows "
                 f"{gaps.whole.low[area, query]:,.0f} for {tables.queries.names[query]!r}, but its "
-                f"{child.name} areas add up to {gaps.parts.low[area, query]:,.0f}. The noise cannot "
-                f"explain this {'shortfall: areas may be missing' if short else 'excess'}."
+                f"{child.name} areas add up to {gaps.parts.low[area, query]:,.0f}. The noise "
+                f"cannot explain this {'shortfall: areas may be missing' if short else 'excess'}."
             )
 
 

@@ -1,5 +1,6 @@
 """One export as a table with a row per area, whichever way it was laid out."""
 
+import re
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +13,8 @@ from nestcount.io import asgs
 from nestcount.io.assembly.gazetteer import Gazetteer
 from nestcount.io.assembly.labels import code_in, counted, some
 from nestcount.io.exports.export import Export
+
+_AREA_CODE = re.compile(r"[A-Z]?\d{7,}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +62,12 @@ def area_table(export: Export, gazetteer: Gazetteer | None, notes: list[str]) ->
     # TableBuilder leaves out a cell of a listed area only when told to drop rows of zeros.
     values = np.full((len(labels), len(queries)), 0 if export.from_tablebuilder else np.nan, float)
     values[rows, columns] = cells["count"]
-    if export.from_tablebuilder and len(cells) < values.size:
+    if absent := values.size - len(cells):
+        reading = (
+            "published zeros, dropped as all-zero rows" if export.from_tablebuilder else "unknown"
+        )
         notes.append(
-            f"{export.name} leaves out {counted(values.size - len(cells), 'cell')} of its areas. "
-            "They are read as published zeros, since TableBuilder can drop all-zero rows."
+            f"{export.name} lacks {counted(absent, 'cell')} of its areas, read as {reading}."
         )
     areas = np.asarray(labels != TOTAL)
     if not areas.any():
@@ -85,13 +90,14 @@ def _geographies(export: Export, gazetteer: Gazetteer | None) -> list[str]:
         name: [label for label in export.cells[name].unique() if label != TOTAL]
         for name in export.variables
     }
-    found = [name for name in labels if _is_geography(name, labels[name])]
+    found = [name for name in labels if asgs.is_geography(name) or _coded_share(labels[name]) > 0.5]
     first = export.variables[0]
     if export.plain and all(len(labels[name]) < len(labels[first]) for name in found):
         found.append(first)
     if not found and gazetteer is not None:
         found = [name for name in labels if _mostly_known(gazetteer, name, labels[name])]
         found = sorted(found, key=lambda name: -len(labels[name]))[:1]
+    found = found or [name for name in labels if asgs.marks_place(name)]
     if not found:
         raise NestcountError(
             f"{export.name}, row {min(export.lines)}: the table has no geography. None of its "
@@ -101,26 +107,18 @@ def _geographies(export: Export, gazetteer: Gazetteer | None) -> list[str]:
     return sorted(found, key=lambda name: (-len(labels[name]), -_coded_share(labels[name])))
 
 
-def _is_geography(header: str, labels: list[str]) -> bool:
-    return (
-        bool(asgs.level_named(header))
-        or asgs.is_other_geography(header)
-        or _coded_share(labels) > 0.5
-    )
-
-
 def _coded_share(labels: list[str]) -> float:
     """Classifications of people and dwellings have codes of six digits at most."""
-    return sum(len(code_in(label) or "") > 6 for label in labels) / max(len(labels), 1)
+    codes = [code_in(label) or "" for label in labels]
+    return sum(bool(_AREA_CODE.fullmatch(code)) for code in codes) / max(len(labels), 1)
 
 
 def _mostly_known(gazetteer: Gazetteer, header: str, labels: list[str]) -> bool:
     level = gazetteer.level_of(header, labels)
     if level is None:
         return False
-    return 2 * gazetteer.find(level, labels).count() > min(
-        len(labels), gazetteer.ids(level).nunique()
-    )
+    known = gazetteer.find(level, labels).count()
+    return known > max(1, min(len(labels), gazetteer.ids(level).nunique()) / 2)
 
 
 def _parents(name: str, cells: pd.DataFrame, fine: str, coarse: str) -> pd.Series:

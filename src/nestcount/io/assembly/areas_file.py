@@ -12,11 +12,10 @@ import pyarrow.parquet
 
 from nestcount.data.errors import NestcountError, unknown_name
 from nestcount.io import asgs
-from nestcount.io.assembly.labels import fold
 from nestcount.io.boundaries import Boundaries
 from nestcount.io.exports.grid import Grid
 from nestcount.io.exports.sources import read_grids
-from nestcount.io.exports.words import Kind, as_text, clean, interpret
+from nestcount.io.exports.words import Kind, as_text, clean, fold, interpret
 
 # No thousands separator comes after a lone 0, or before more or fewer than three digits.
 _DECIMAL_COMMA = re.compile(r"^-?0,|\d{4},|,(\d{1,2}|\d{4,})$")
@@ -32,6 +31,7 @@ class AreasFile:
     rows: pd.DataFrame
     shapes: Callable[[pd.Index], gpd.GeoSeries] | None = None
     layer: str = ""
+    decimal_comma: bool = False
 
     def find(self, *names: str) -> str | None:
         """The first of these columns that the file has, in any case and either ABS spelling."""
@@ -53,7 +53,7 @@ class AreasFile:
     def interpret(self, column: str) -> tuple[pd.Series, pd.Series]:
         """The kind of each cell in a column, and its value if it is a number."""
         codes, words = pd.factorize(self.rows[column].fillna(""))
-        comma = any(map(_DECIMAL_COMMA.search, words))
+        comma = self.decimal_comma or any(map(_DECIMAL_COMMA.search, words))
         # Unlike a count, a measurement may well be written 1.000.
         cells = np.array([interpret(word.removesuffix(".000"), comma) for word in words])[codes]
         return pd.Series(cells[:, 0], self.rows.index), pd.Series(cells[:, 1], self.rows.index)
@@ -85,8 +85,6 @@ def _from_path(path: Path, where: Mapping[str, str]) -> AreasFile:
     if boundaries := Boundaries.find(path):
         return _from_boundaries(boundaries, where)
     try:
-        if path.suffix.lower() == ".gz":
-            return _from_frame(str(path), pd.read_csv(path, dtype=str, keep_default_na=False))
         if path.suffix.lower().endswith("parquet"):
             spatial = b"geo" in (pyarrow.parquet.read_schema(path).metadata or {})
             return _from_frame(str(path), (gpd if spatial else pd).read_parquet(path))
@@ -128,7 +126,7 @@ def _from_grid(grid: Grid) -> AreasFile:
     names = pd.Index(grid.words[grid.codes[header, columns]])
     _refuse_repeated_columns(grid.name, names)
     for row in np.flatnonzero(grid.reach[header:] > grid.reach[header]):
-        raise grid.error(header + row, "there are more cells than the header has names.")
+        raise grid.error(header + int(row), "there are more cells than the header has names.")
     rounded = np.array([bool(_ROUNDED_CODE.fullmatch(word)) for word in grid.words])
     for row, column in np.argwhere(rounded[grid.codes]):
         raise grid.error(
@@ -136,8 +134,12 @@ def _from_grid(grid: Grid) -> AreasFile:
             f"{grid.words[grid.codes[row, column]]!r} is in scientific notation: a spreadsheet has "
             "rounded a code. Use the original file, or save the ids as text.",
         )
-    words = np.where(grid.words == "", None, grid.words)[grid.codes[header + 1 :, columns]]
-    return AreasFile(grid.name, pd.DataFrame(words, grid.lines[header + 1 :], names, dtype=object))
+    spoilt = np.array(["\ufffd" in word for word in grid.words])[grid.codes].any(axis=1)
+    for row in header + np.flatnonzero((spoilt & (filled > 1))[header:]):
+        raise grid.error(row, 'the row is not UTF-8 text. Save the file as "CSV UTF-8".')
+    words = np.array([None, *grid.words[1:]], dtype=object)[grid.codes[header + 1 :, columns]]
+    rows = pd.DataFrame(words, grid.lines[header + 1 :], names, dtype=object)
+    return AreasFile(grid.name, rows, decimal_comma=grid.decimal_comma)
 
 
 def _as_text(frame: pd.DataFrame) -> pd.DataFrame:

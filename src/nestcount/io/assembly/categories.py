@@ -9,7 +9,8 @@ import pandas as pd
 from nestcount.data.errors import NestcountError
 from nestcount.data.queries import TOTAL, Queries
 from nestcount.io.assembly.area_table import AreaTable
-from nestcount.io.assembly.labels import fold, some
+from nestcount.io.assembly.labels import some
+from nestcount.io.exports.words import fold
 
 JOIN = " | "
 ONLY_CATEGORY = "Count"

@@ -13,7 +13,7 @@ from nestcount.io.assembly.areas_file import AreasFile
 from nestcount.io.assembly.gazetteer import Gazetteer
 from nestcount.io.assembly.labels import counted
 from nestcount.io.assembly.placement import place
-from nestcount.io.exports.words import Kind
+from nestcount.io.exports.words import Kind, first_spellings
 
 LAND_USE = "land use"
 NO_CLASS = "Unclassified"
@@ -97,4 +97,6 @@ def _typed(file: AreasFile, column: str) -> pd.Series:
     numeric = (kinds >= Kind.NUMBER).sum() > (kinds == Kind.TEXT).sum()
     if numeric and not asgs.level_columns([column]):
         return file.numbers(column)
-    return file.rows[column].where(kinds != Kind.ABSENT)
+    classes = file.rows[column].where(kinds != Kind.ABSENT)
+    names = classes.dropna().unique()
+    return classes.map(dict(zip(names, first_spellings(names), strict=True))).astype(object)

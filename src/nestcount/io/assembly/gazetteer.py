@@ -7,7 +7,8 @@ from typing import Self
 import pandas as pd
 
 from nestcount.io import asgs
-from nestcount.io.assembly.labels import code_in, fold
+from nestcount.io.assembly.labels import code_in, level_name
+from nestcount.io.exports.words import fold
 
 AMBIGUOUS = "\0"
 
@@ -26,7 +27,8 @@ class Gazetteer:
         """Any column may be a level, since only the tables' ids show which ones are."""
         levels = asgs.level_columns(rows.columns)
         taken = {*levels, *(column for columns in levels.values() for column in columns)}
-        return cls(name, rows, levels | {c: [c] for c in rows.columns if c not in taken})
+        others = [c for c in rows if c not in taken and not (levels and asgs.is_attribute(c))]
+        return cls(name, rows, levels | {level_name(column): [column] for column in others})
 
     def ids(self, level: str) -> pd.Series:
         return self.rows[self.levels[level][0]]
@@ -44,11 +46,10 @@ class Gazetteer:
             by_header = level == named or fold(level) == fold(header)
             if by_header and self.find(level, labels).notna().mean() > 0.5:
                 return level
-        candidates = list(self.levels)
-        if named in self.levels and self.find(str(named), labels).notna().any():
+        if named in self.levels and self.find(named, labels).notna().any():
             return named
-        if asgs.is_other_geography(header):
-            candidates = [level for level in candidates if level not in asgs.LEVELS]
+        unrelated = asgs.LEVELS if asgs.is_other_geography(header) else ()
+        candidates = [level for level in self.levels if level not in unrelated]
         hits = {level: self.find(level, labels).count() for level in candidates}
         tied = [level for level in candidates if hits[level] == max(hits.values()) > 0]
         # Areas numbered from 1 at every level match best where they leave fewest unmatched.

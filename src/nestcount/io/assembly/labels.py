@@ -1,21 +1,24 @@
-"""Comparing labels as people type them, and quoting them in messages."""
+"""Finding the codes in labels, and quoting labels in messages."""
 
 import re
 from collections.abc import Iterable
 
+from nestcount.data.areas import REGION
+
 _CODE_FIRST = re.compile(r"(\d\w*)(?:$|[\s:,]|-\D)")
+_CODE_ALONE = re.compile(r"(?=.*\d)(\S+)")
 _CODE_LAST = re.compile(r"[(\[](\d\w*)[)\]]$")
 
 
-def fold(label: str) -> str:
-    """A label without its letter case and spacing."""
-    return " ".join(label.split()).casefold()
-
-
 def code_in(label: str) -> str | None:
-    """The code in `101021007`, `101021007 Braidwood` or `Braidwood (101021007)`."""
-    match = _CODE_LAST.search(label) or _CODE_FIRST.match(label)
+    """The code in `E02000001`, `101021007 Braidwood` or `Braidwood (101021007)`."""
+    match = _CODE_LAST.search(label) or _CODE_FIRST.match(label) or _CODE_ALONE.fullmatch(label)
     return match[1] if match else None
+
+
+def level_name(header: str) -> str:
+    """A column's own name, unless that is kept for the whole study."""
+    return header.lower() if header == REGION else header
 
 
 def some(labels: Iterable[str], most: int = 3) -> str:

@@ -8,8 +8,9 @@ from nestcount.data.errors import NestcountError
 from nestcount.io import asgs
 from nestcount.io.assembly.area_table import AreaTable
 from nestcount.io.assembly.gazetteer import Gazetteer
-from nestcount.io.assembly.labels import code_in, counted, fold, some
+from nestcount.io.assembly.labels import code_in, counted, level_name, some
 from nestcount.io.assembly.placement import Placed
+from nestcount.io.exports.words import fold
 
 _REMEDY = "Give an areas file (--areas) with a column for each level"
 
@@ -45,22 +46,24 @@ def _width(table: AreaTable) -> int:
 
 
 def _level_names(tables: Sequence[AreaTable]) -> list[str]:
-    """ASGS names if every table has one, by header or by codes. Otherwise the headers."""
+    """ASGS names if every table has one, by its codes or its header. Otherwise the headers."""
+    headers = {fold(table.header) for table in tables}
+    for table in tables:
+        if asgs.is_other_geography(table.header) and len(headers) > 1:
+            raise NestcountError(
+                f"{table.at(table.labels[0])}: {table.header} areas cut across the other tables' "
+                f"levels. {_REMEDY}, or leave this table out."
+            )
     widths = [_width(table) for table in tables]
     australian = 9 in widths or any(table.from_tablebuilder for table in tables)
-    standard = []
-    for table, width in zip(tables, widths, strict=True):
-        by_code = australian and not asgs.is_other_geography(table.header)
-        name = asgs.level_named(table.header) or (by_code and asgs.LEVEL_OF_WIDTH.get(width))
-        if name and (name != "State" or width < 2):
-            standard.append(name)
-    if len(standard) == len(tables):
-        return standard
+    standard = [asgs.level_of(t.header, w, australian) for t, w in zip(tables, widths, strict=True)]
+    if all(standard):
+        return [str(level) for level in standard]
     names: dict[int | str, str] = {}
     keys = [width or fold(table.header) for table, width in zip(tables, widths, strict=True)]
     for table, key in zip(tables, keys, strict=True):
-        name = table.header or "Area"
-        names.setdefault(key, f"{name} ({key} digits)" if name in names.values() else name)
+        name = level_name(table.header)
+        names.setdefault(key, f"{name} ({key} characters)" if name in names.values() else name)
     return [names[key] for key in keys]
 
 

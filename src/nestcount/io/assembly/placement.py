@@ -1,6 +1,6 @@
 """Tables whose rows are tied to the areas of a level."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -36,6 +36,12 @@ def place(table: AreaTable, gazetteer: Gazetteer) -> Placed:
     return Placed(table, level, ids)
 
 
+def describe_levels(placed: Sequence[Placed], levels: Iterable[str]) -> str:
+    files = {level: [part.table.name for part in placed if part.level == level] for level in levels}
+    listed = "; ".join(f"{level} ({', '.join(names)})" for level, names in files.items())
+    return f"The tables were read as these levels, finest first: {listed}."
+
+
 def refuse_duplicates(placed: Sequence[Placed]) -> None:
     """No cell may be given twice, in one file or across the files of a level."""
     seen: dict[tuple[str, str], list[tuple[AreaTable, str]]] = {}
@@ -52,15 +58,16 @@ def refuse_duplicates(placed: Sequence[Placed]) -> None:
 
 
 def _refuse_lost_zeros(table: AreaTable, gazetteer: Gazetteer, level: str | None) -> None:
-    """A spreadsheet strips leading zeros, after which some areas match and others silently don't."""
-    labels = table.labels
-    if level is not None:
-        found = gazetteer.find(level, labels)
-        labels = list(found.index[found.isna()])
-    stripped = {label.lstrip("0"): label for label in labels if label.isdigit()}
-    for name in [level] if level else gazetteer.levels:
-        for area in gazetteer.ids(name).dropna().unique() if stripped else ():
-            if label := stripped.get(area.lstrip("0")):
+    """Once a spreadsheet strips leading zeros, some areas match and others would be lost."""
+    found = pd.Series(None, table.labels) if level is None else gazetteer.find(level, table.labels)
+    if not any(label.isdigit() for label in found.index[found.isna()]):
+        return
+    stripped = {label.lstrip("0"): label for label in table.labels if label.isdigit()}
+    for name in gazetteer.levels:
+        areas = gazetteer.ids(name).dropna().unique()
+        pairs = [(stripped[key], area) for area in areas if (key := area.lstrip("0")) in stripped]
+        for label, area in pairs if len(pairs) > found.count() else ():
+            if label != area:
                 raise NestcountError(
                     f"{table.at(label)}: area {label!r} is {area!r} in {gazetteer.name}. One of "
                     "the files has lost its leading zeros. Save its ids as text."

@@ -15,12 +15,15 @@ from nestcount.io.assembly.gazetteer import Gazetteer
 from nestcount.io.assembly.labels import counted, some
 from nestcount.io.assembly.placement import Placed
 
+NEARLY_ALL = 0.9
 
-def study_rows(gazetteer: Gazetteer, placed: Sequence[Placed]) -> pd.DataFrame:
+
+def study_rows(gazetteer: Gazetteer, placed: Sequence[Placed], notes: list[str]) -> pd.DataFrame:
     """The gazetteer's rows in the study, as a column of ids per level with a table, finest first.
 
     The study holds the areas of the finest tables, and the whole of every larger published area
-    that holds one of them.
+    that holds one of them. If that is nearly all the ground that the tables cover, the rest was
+    more likely dropped as all-zero rows than left out on purpose, and is kept too.
     """
     levels = [level for level in gazetteer.levels if any(part.level == level for part in placed)]
     ids = pd.DataFrame({level: gazetteer.ids(level) for level in levels})
@@ -29,8 +32,15 @@ def study_rows(gazetteer: Gazetteer, placed: Sequence[Placed]) -> pd.DataFrame:
     listed = {level: pd.concat(p.ids for p in placed if p.level == level).dropna() for level in ids}
     finest = ids.columns[0]
     seeds = ids[ids[finest].isin(listed[finest])]
-    inside = [ids[level].isin(listed[level]) & ids[level].isin(seeds[level]) for level in ids]
-    rows = ids[np.logical_or.reduce(inside)]
+    published = np.column_stack([ids[level].isin(listed[level]) for level in ids])
+    seeded = np.column_stack([ids[level].isin(seeds[level]) for level in ids])
+    inside, ground = (published & seeded).any(axis=1), published.any(axis=1)
+    rows = ids[ground if inside.sum() >= NEARLY_ALL * ground.sum() else inside]
+    if len(rows) < len(ids):
+        notes.append(
+            f"The study uses {len(rows):,} of the {len(ids):,} rows of {gazetteer.name}. "
+            f"The others lie outside the ground of the {finest} tables."
+        )
     require_nested(gazetteer.name, rows)
     return rows
 
@@ -65,8 +75,8 @@ def fill_tables(
         if len(absent := level.ids[np.isnan(table).all(axis=1)]):
             notes.append(
                 f"No published row is known for {counted(len(absent), f'{level.name} area')} "
-                f"({some(absent)}), as happens when an export drops all-zero rows. "
-                "Their counts are treated as unobserved, not as zero."
+                f"({some(absent)}). They are treated as unobserved, not as zero, so if an export "
+                "dropped its all-zero rows, it is better exported with them."
             )
     return Tables(areas, queries, tuple(values))
 

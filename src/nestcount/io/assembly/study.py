@@ -16,7 +16,7 @@ from nestcount.io.assembly.categories import share_queries
 from nestcount.io.assembly.covariates import read_classes
 from nestcount.io.assembly.gazetteer import Gazetteer
 from nestcount.io.assembly.nesting import nest_by_codes
-from nestcount.io.assembly.placement import place, refuse_duplicates
+from nestcount.io.assembly.placement import describe_levels, place, refuse_duplicates
 from nestcount.io.assembly.provenance import input_hashes, without_folders
 from nestcount.io.assembly.region import fill_tables, study_rows
 from nestcount.io.assembly.total_row import with_total_row
@@ -57,7 +57,8 @@ def assemble(
     else:
         placed = [place(table, gazetteer) for table in by_area]
     refuse_duplicates(placed)
-    rows = study_rows(gazetteer, placed)
+    rows = study_rows(gazetteer, placed, notes)
+    notes.insert(0, describe_levels(placed, rows.columns))
     classes = {
         name: read_classes(
             area_table(read_export(path), gazetteer, notes), gazetteer, rows.index, notes
@@ -73,7 +74,8 @@ def assemble(
 
     credits = [export.credit for export in exports if export.credit]
     if file is not None and asgs.level_columns(file.rows.columns):
-        credits.append(asgs.CREDIT)
+        australian = any(asgs.AGENCY in credit for credit in credits)
+        credits += [asgs.CREDIT] if australian or asgs.is_own_layer(file.layer) else []
     sources = [*tables, areas, *(class_tables or {}).values()]
     return Study(
         published,

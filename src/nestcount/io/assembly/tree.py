@@ -71,6 +71,6 @@ def _note_pseudo_areas(nesting: pd.DataFrame, notes: list[str]) -> None:
         if pseudo := [area for area in nesting[level].unique() if asgs.is_pseudo_area(level, area)]:
             notes.append(
                 f"The study keeps {counted(len(pseudo), 'pseudo-area')} at {level} level "
-                f"({some(pseudo)}), such as 'Migratory'. They count towards larger areas."
+                f"({some(pseudo)}): no place on a map, but counted in larger areas and totals."
             )
             return

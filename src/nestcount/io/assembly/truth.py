@@ -12,6 +12,7 @@ from nestcount.data.queries import Queries
 from nestcount.data.study import Study
 from nestcount.data.tables import Tables
 from nestcount.io.assembly.areas_file import AreasFile, read_areas
+from nestcount.io.assembly.labels import level_name
 from nestcount.io.assembly.provenance import input_hashes, without_folders
 from nestcount.io.assembly.region import require_nested
 from nestcount.io.assembly.tree import build_areas, refuse_repeated_rows
@@ -32,7 +33,7 @@ def read_truth(
         raise NestcountError("There are no levels. Name at least one column of area ids.")
     queries = Queries.of(categories)
     file = read_areas(path)
-    rows = pd.DataFrame({level: file.rows[file.column(level)] for level in levels})
+    rows = pd.DataFrame({level_name(level): file.rows[file.column(level)] for level in levels})
     rows = rows[sorted(rows, key=lambda level: -rows[level].nunique())]
     require_nested(file.name, rows)
     refuse_repeated_rows(file.name, rows.iloc[:, 0])

@@ -2,6 +2,5 @@
 
 from nestcount.io.exports.export import Export
 from nestcount.io.exports.reader import read_export
-from nestcount.io.exports.tidy import write_tidy
 
-__all__ = ["Export", "read_export", "write_tidy"]
+__all__ = ["Export", "read_export"]

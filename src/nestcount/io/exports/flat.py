@@ -1,10 +1,12 @@
 """Tables with a single header row: plain files, wide or long, lists, and edited exports."""
 
+import re
+
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from nestcount.io.exports.export import CATEGORY, COUNT
+from nestcount.io import asgs
+from nestcount.io.exports.export import CATEGORY, COUNT, TOTAL
 from nestcount.io.exports.grid import Grid
 from nestcount.io.exports.layout import (
     MARGIN,
@@ -32,6 +34,8 @@ def find_flat(grid: Grid) -> Layout:
         and not _is_header(grid, header)
     ):
         header = 0  # narrower than its rows, which is reported below
+    while _continues_above(grid, header):
+        header -= 1
     if not _is_header(grid, header):
         raise grid.error(
             header, "the counts start here, with no header above them. Add a row of column names."
@@ -40,30 +44,48 @@ def find_flat(grid: Grid) -> Layout:
     return _layout(grid, header, rows, mentions_tablebuilder(grid))
 
 
+def _continues_above(grid: Grid, row: int) -> bool:
+    """Whether a would-be header is the first area, with slips where its counts should be."""
+    if row == 0 or grid.follows_gap(row):
+        return False
+    filled = grid.filled(row)
+    slip = re.search(r"[\d#?]", grid.words[grid.codes[row, filled[-1]]])
+    return np.array_equal(grid.filled(row - 1), filled) and (len(filled) > 2 or bool(slip))
+
+
 def _is_header(grid: Grid, row: int) -> bool:
-    """A header is told from counts by its text, or by ascending numbers such as ages or years."""
+    """A header is told from counts by its text, by codes below it, or by ascending ages."""
     first, rest = grid.codes[row, 0], grid.codes[row, 1:]
     if not grid.has_values[row] or grid.kinds[rest[rest > 0][-1]] == Kind.TEXT:
         return True
+    if grid.kinds[first] >= Kind.NUMBER or grid.resembles_next(row):
+        return False
+    over_codes = (grid.kinds[grid.codes[row + 1 : row + 2, 0]] == Kind.NUMBER).any()
     numbers = grid.values[rest[grid.kinds[rest] == Kind.NUMBER]]
-    return bool(grid.kinds[first] < Kind.NUMBER and (np.diff(numbers) > 0).all())
+    return bool(over_codes or (np.diff(numbers) > 0).all())
 
 
 def _layout(grid: Grid, header: int, rows: slice, branded: bool) -> Layout:
     first = _id_column(grid, header, rows)
     names = grid.words[grid.codes[header]]
     others = [int(column) for column in count_columns(grid, rows, header, first + 1)]
-    texts = [column for column in others if _is_text(grid, grid.codes[rows, column])]
+    texts = [column for column in others if _holds_labels(grid, header, rows, column)]
     values = [column for column in others if column not in texts]
     labels, notes = [first], []
 
-    if long := bool(others) and names[others[-1]].casefold() == COUNT:
-        labels, values = [first, *others[:-1]], others[-1:]
+    if names[first].casefold() in (COUNT, TOTAL.casefold()):
+        raise grid.error(header, f"the first column is {names[first]!r}. Put the area ids first.")
+
+    if long := bool(values) and names[values[-1]].casefold() == COUNT:
+        labels += [column for column in others if column < values[-1]]
+        values = values[-1:]
     elif texts and (branded or not pd.Index(grid.codes[rows, first]).is_unique):
         labels += texts
         long = len(values) == 1
     elif texts:
-        notes = [f"the column {names[column]!r} holds text and was ignored." for column in texts]
+        notes = [
+            f"the column {names[column]!r} holds no counts and was ignored." for column in texts
+        ]
     if not values:
         raise grid.error(header, "no column under this header holds counts.")
 
@@ -73,7 +95,7 @@ def _layout(grid: Grid, header: int, rows: slice, branded: bool) -> Layout:
         {column: names[column] or "area" for column in labels},
         () if long else (CATEGORY,),
         (Block(rows, range(header, header if long else header + 1), np.array(values)),),
-        from_tablebuilder=branded,
+        from_tablebuilder=branded or (long and names[first].casefold() == "counting"),
         notes=tuple(notes),
     )
 
@@ -88,7 +110,16 @@ def _id_column(grid: Grid, header: int, rows: slice) -> int:
     return first + bool(numbered)
 
 
-def _is_text(grid: Grid, codes: NDArray) -> bool:
-    """A column of counts with a few slips in it is not text, so that the slips are reported."""
+def _holds_labels(grid: Grid, header: int, rows: slice, column: int) -> bool:
+    """Text, coordinates or codes. A few slips in a column of counts are reported later."""
+    name, codes = grid.words[grid.codes[header, column]], grid.codes[rows, column]
+    if name.casefold() == COUNT:
+        return False
     kinds = grid.kinds[codes]
-    return bool((kinds == Kind.TEXT).sum() > 2 * (kinds >= Kind.NUMBER).sum())
+    mostly_text = (kinds == Kind.TEXT).sum() > 2 * (kinds >= Kind.NUMBER).sum()
+    if mostly_text or name.casefold() in ("lon", "lat", "longitude", "latitude"):
+        return True
+    digits = {len(word) for word in grid.words[pd.unique(codes)] if word.isdecimal()}
+    # No count runs to nine digits in every row.
+    fewest = 3 if asgs.is_geography(name) else 9
+    return len(digits) == 1 and min(digits) >= fewest

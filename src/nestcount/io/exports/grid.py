@@ -1,5 +1,6 @@
 """A sheet of cells, held compactly whatever the format that it came in."""
 
+import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -31,6 +32,7 @@ class Grid:
     words: NDArray
     kinds: NDArray
     values: NDArray
+    decimal_comma: bool
     is_frame: bool = False
 
     @classmethod
@@ -81,9 +83,8 @@ class Grid:
         codes = merged.astype(np.int32)[codes]
         filled = codes.any(axis=1)
         kinds, values = zip(*(interpret(word, comma) for word in words), strict=True)
-        return cls(
-            name, codes[filled], lines[filled], words, np.array(kinds, np.int8), np.array(values)
-        )
+        meanings = np.array(kinds, np.int8), np.array(values)
+        return cls(name, codes[filled], lines[filled], words, *meanings, comma)
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -104,8 +105,18 @@ class Grid:
     def text(self, row: int) -> str:
         return ", ".join(self.words[self.codes[row, self.filled(row)]])
 
+    @cached_property
+    def _spacing(self) -> int:
+        """Some programs put a blank line after every row."""
+        return int(np.diff(self.lines).min())
+
     def follows_gap(self, row: int) -> bool:
-        return row > 0 and self.lines[row] > self.lines[row - 1] + 1
+        return row > 0 and self.lines[row] > self.lines[row - 1] + self._spacing
+
+    def resembles_next(self, row: int) -> bool:
+        """Whether a row starts like the one below it, as "A1" is like "A2"."""
+        starts = self.words[self.codes[row : row + 2, self.filled(row)[0]]]
+        return len(starts) == 2 and len({re.sub(r"\d+", "0", word) for word in starts}) == 1
 
     def error(self, row: int, cause: str) -> NestcountError:
         return NestcountError(f"{self.name}, row {self.lines[row]}: {cause}")

@@ -11,6 +11,7 @@ from nestcount.data.errors import NestcountError
 from nestcount.io.exports.export import TOTAL
 from nestcount.io.exports.grid import Grid
 from nestcount.io.exports.layout import Block, Layout
+from nestcount.io.exports.words import first_spellings
 
 _SCIENTIFIC = re.compile(r"\d([.,]\d+e\+?|e\+)\d+", re.IGNORECASE)
 _TOTALS = {"total", "totals", "grand total"}
@@ -65,7 +66,7 @@ def _labels(grid: Grid, codes: NDArray, carry: bool, refusal: Refusal) -> list[p
         for index, word in enumerate(words):
             if cause := _fault(word):
                 raise refusal(int((found == index).argmax()), cause)
-        spelt = [TOTAL if word.casefold() in _TOTALS else word for word in words]
+        spelt = [TOTAL if word.casefold() in _TOTALS else word for word in first_spellings(words)]
         merged, names = pd.Index(spelt, dtype=str).factorize()
         labels.append(pd.Categorical.from_codes(merged[found], names))
     return labels

@@ -12,6 +12,7 @@ from nestcount.io.exports.words import Kind
 # How far from either end of a sheet a title block or a footer can reach.
 MARGIN = 200
 _TABLEBUILDER = re.compile(r"^counting ?:|table ?builder|randomly adjusted", re.IGNORECASE)
+_PROSE = re.compile(r"[:©*#]|\(c\)|^(info|notes?|source|copyright)\b|( \S+){6}", re.IGNORECASE)
 _ANNOTATION = re.compile(r"(.* - )?(annotations?|rse|relative standard error)", re.IGNORECASE)
 
 
@@ -66,17 +67,24 @@ def is_annotation(header: str) -> bool:
 
 def body_rows(grid: Grid, start: int, limit: int, last_label: int) -> slice:
     """From `start` to the footer, which has no counts and is narrower than the table."""
-    valued = np.flatnonzero(grid.has_values[start:limit])
-    stop = start + (valued[-1] + 1 if len(valued) else 0)
-    # Rows of empty or mistyped counts still belong to the table.
-    while stop < limit and not grid.follows_gap(stop):
-        if grid.reach[stop] < last_label or not grid.codes[stop, last_label]:
+    beside_labels = grid.codes[start:limit, last_label + 1 :]
+    valued = start + np.flatnonzero((grid.kinds >= Kind.ABSENT)[beside_labels].any(axis=1))
+    # A year in a footer is no count, even where a comma gives it a cell of its own.
+    while len(valued) > 1 and is_prose(grid, valued[-1]):
+        if valued[-2] == valued[-1] - 1 and not grid.follows_gap(valued[-1]):
             break
-        first = grid.words[grid.codes[stop, grid.filled(stop)[0]]]
-        if re.search(r"[:©*#]|\(c\)|^(info|notes?|source)\b|( \S+){6}", first, re.IGNORECASE):
+        valued = valued[:-1]
+    stop = int(valued[-1]) + 1 if len(valued) else start
+    # Rows of empty or mistyped counts still belong to the table.
+    while stop < limit and grid.codes[stop, last_label]:
+        if grid.follows_gap(stop) or is_prose(grid, stop):
             break
         stop += 1
-    return slice(start, int(stop))
+    return slice(start, stop)
+
+
+def is_prose(grid: Grid, row: int) -> bool:
+    return bool(_PROSE.search(grid.words[grid.codes[row, grid.filled(row)[0]]]))
 
 
 def count_columns(grid: Grid, rows: slice, header: int, first: int) -> NDArray:

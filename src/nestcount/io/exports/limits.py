@@ -1,8 +1,11 @@
 """Size limits, checked before a file is parsed wherever that is possible."""
 
+import re
 from collections.abc import Iterator
 from typing import IO
 from zipfile import ZipFile
+
+import numpy as np
 
 from nestcount.data.errors import NestcountError
 
@@ -13,7 +16,6 @@ MAX_FIELDS = 400_000_000
 MAX_BYTES = 8_000_000_000
 MAX_WORKBOOK_BYTES = 3_000_000_000
 MAX_LINE_BYTES = 32_000_000
-LABELS_PER_ROW = 10
 
 
 def check_size(name: str, size: int, limit: int, unit: str) -> None:
@@ -24,16 +26,25 @@ def check_size(name: str, size: int, limit: int, unit: str) -> None:
         )
 
 
-def scan_text(name: str, stream: IO[bytes], separator: str) -> None:
+def scan_text(name: str, stream: IO[bytes], separator: str, sample: str) -> None:
     """Counting separators takes a small fraction of the time that parsing does."""
-    rows = fields = 0
+    # A list has one cell to a row, though its labels may be numbers too.
+    is_list = re.search(rf'[{separator}"]count"?[{separator}]*[\r\n]', sample, re.IGNORECASE)
+    size = rows = fields = numbers = 0
     for chunk in _chunks(stream):
-        ends = max(chunk.count(b"\n"), chunk.count(b"\r"))
+        ends = chunk.count(b"\n") or chunk.count(b"\r")
         if not ends:
             check_size(name, len(chunk), MAX_LINE_BYTES - 1, "bytes in one row")
+        size += len(chunk)
+        check_size(name, size, MAX_BYTES, "bytes")
+        codes = np.frombuffer(chunk, np.uint8)
+        breaks = codes[:-1] == ord(separator)
         rows += ends
-        fields += chunk.count(separator.encode())
-        check_size(name, max(rows, fields - LABELS_PER_ROW * rows), MAX_CELLS, "cells")
+        fields += np.count_nonzero(breaks)
+        if not is_list:
+            numbers += np.count_nonzero(breaks & (codes[1:] >= ord("0")) & (codes[1:] <= ord("9")))
+        check_size(name, max(rows, numbers), MAX_CELLS, "cells")
+        check_size(name, rows + fields, MAX_FIELDS, "fields")
 
 
 def scan_workbook(name: str, archive: ZipFile) -> None:
@@ -41,7 +52,7 @@ def scan_workbook(name: str, archive: ZipFile) -> None:
     check_size(name, size, MAX_WORKBOOK_BYTES, "bytes when unpacked")
     cells = 0
     for member in archive.infolist():
-        if member.file_size > MAX_LINE_BYTES:
+        if member.filename.startswith("xl/worksheets/"):
             with archive.open(member) as stream:
                 for chunk in _chunks(stream):
                     cells += chunk.count(b"</c>")

@@ -56,7 +56,7 @@ def _choose(name: str, grids: list[Grid]) -> list[Layout]:
     if not layouts:
         raise NestcountError(
             f"{name} holds no table of counts. It needs a header row, then rows with an area id "
-            "and its counts, separated by commas, semicolons or tabs."
+            "first and its counts after it, separated by commas, semicolons or tabs."
         )
     if len(layouts) > 1 and not _are_wafers(layouts):
         raise NestcountError(

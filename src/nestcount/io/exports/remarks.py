@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from nestcount.data.tables import HIDDEN
+from nestcount.io import asgs
 from nestcount.io.exports.counts import PERCENTAGES
 from nestcount.io.exports.export import COUNT, TOTAL
 from nestcount.io.exports.layout import Layout
 
 _PERCENTAGE = re.compile(r"percentages? ?[:,] ?(row|column|total|wafer)", re.IGNORECASE)
 _CREDIT = re.compile(r"data ?source|dataset|source|copyright|©|\(c\)|.*licensed", re.IGNORECASE)
+_ABS = re.compile(rf"{asgs.AGENCY}|Commonwealth of Australia|\bABS\b")
 # Under independent noise about one total in five is exact, so this many cannot all be by chance.
 _ADDITIVE_EVIDENCE = 15
 
@@ -32,8 +34,9 @@ def refuse_truncation(layout: Layout) -> None:
 
 
 def credit(layout: Layout) -> str:
+    """Other agencies use TableBuilder's layout too, so only its words can name the ABS."""
     lines = [text.replace("\ufffd", "©") for text in layout.footer]
-    agency = ["Australian Bureau of Statistics"] if layout.from_tablebuilder else []
+    agency = [asgs.AGENCY] if any(map(_ABS.search, layout.title + lines)) else []
     return ". ".join(agency + [text.rstrip(".") for text in lines if _CREDIT.match(text)])
 
 

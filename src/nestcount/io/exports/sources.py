@@ -1,6 +1,7 @@
 """From a file to the grids in it: one for CSV or Parquet, several for a workbook or a zip."""
 
 import csv
+import gzip
 import io
 import re
 import warnings
@@ -16,6 +17,7 @@ import pyarrow.parquet
 
 from nestcount.data.errors import NestcountError, unknown_name
 from nestcount.io.exports import limits
+from nestcount.io.exports.export import COUNT
 from nestcount.io.exports.grid import Grid
 from nestcount.io.exports.words import as_text
 
@@ -23,20 +25,28 @@ _SEPARATORS = ",;\t|"
 _SAMPLE = 100_000
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".parquet"}
 # zipfile raises RuntimeError for a password or a compression method that it lacks.
-_DAMAGE = (BadZipFile, zlib.error, EOFError, RuntimeError, pyarrow.ArrowException, ValueError)
+_DAMAGE = (
+    BadZipFile,
+    gzip.BadGzipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    pyarrow.ArrowException,
+    ValueError,
+)
 
 
 def read_grids(path: Path, sheet: str | None) -> list[Grid]:
     """`sheet` picks a sheet of a workbook, or one of several files in a zip."""
     try:
-        with path.open("rb") as stream:
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
             return _read(str(path), stream, path.stat().st_size, sheet, unzip=True)
     except NestcountError:
         raise
-    except OSError as error:
-        raise NestcountError(f"Cannot read {path}: {error.strerror or error}.") from error
     except _DAMAGE as error:
         raise _damaged(str(path), error) from error
+    except OSError as error:
+        raise NestcountError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
 def _damaged(name: str, error: Exception) -> NestcountError:
@@ -62,11 +72,11 @@ def _read(name: str, stream: IO[bytes], size: int, sheet: str | None, unzip: boo
         )
     # Excel's older encodings spoil the footer's copyright sign. Spoilt labels are refused later.
     text = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace", newline="")
-    separator = _separator(text.read(_SAMPLE))
+    sample = text.read(_SAMPLE)
+    separator = _separator(sample)
+    stream.seek(0)
+    limits.scan_text(name, stream, separator, sample)
     text.seek(0)
-    if size > limits.MAX_LINE_BYTES:
-        limits.scan_text(name, stream, separator)
-        text.seek(0)
     return [Grid.from_rows(name, _csv_rows(name, text, separator), separator == ";")]
 
 
@@ -100,9 +110,9 @@ def _csv_rows(name: str, text: Iterable[str], separator: str) -> Iterator[list[s
 def _read_parquet(name: str, stream: IO[bytes]) -> Grid:
     file = pyarrow.parquet.ParquetFile(stream)
     rows, columns = file.metadata.num_rows, file.metadata.num_columns
-    limits.check_size(
-        name, rows * max(1, columns - limits.LABELS_PER_ROW), limits.MAX_CELLS, "cells"
-    )
+    is_list = COUNT in map(str.casefold, file.schema_arrow.names)
+    limits.check_size(name, rows if is_list else rows * (columns - 1), limits.MAX_CELLS, "cells")
+    limits.check_size(name, rows * columns, limits.MAX_FIELDS, "fields")
     return Grid.from_frame(name, file.read().to_pandas(strings_to_categorical=True))
 
 

@@ -14,6 +14,7 @@ import re
 
 import numpy as np
 
+from nestcount.io import asgs
 from nestcount.io.exports.grid import Grid
 from nestcount.io.exports.layout import (
     MARGIN,
@@ -21,30 +22,50 @@ from nestcount.io.exports.layout import (
     Layout,
     body_rows,
     count_columns,
+    is_prose,
     mentions_tablebuilder,
     refuse_stray_numbers,
     usual_reach,
 )
 from nestcount.io.exports.words import Kind
 
+# Fewer rows of counts than this may be only filters or column labels that are numbers.
+_CONVINCING_ROWS = 3
+# Such as "SEXP Sex".
+_MNEMONIC = re.compile(r"[A-Z][A-Z\d]{3,5} .*[a-z]")
+
 
 def find_stacked(grid: Grid) -> Layout | None:
-    if grid.is_frame:
+    if grid.is_frame or (heading := _find_heading(grid)) is None:
         return None
     branded, reach = mentions_tablebuilder(grid), usual_reach(grid)
-    for heading in range(min(MARGIN, len(grid) - 1)):
-        if not _is_heading(grid, heading):
+    certain = branded or _names_variables(grid, heading)
+    top = _top(grid, heading, certain)
+    began_above = (grid.reach[:top] >= max(reach, 2)) & (grid.has_values[:top] | (not certain))
+    if began_above.any() or grid.resembles_next(heading):
+        return None
+    if top < heading and not certain and _may_be_area(grid, heading, top, reach):
+        return None
+    return _layout(grid, top, heading, branded)
+
+
+def _find_heading(grid: Grid) -> int | None:
+    """The first with a table under it, or failing that the last with the most rows of counts."""
+    reach, found = usual_reach(grid), []
+    for row in range(min(MARGIN, len(grid) - 1)):
+        if not _is_heading(grid, row):
             continue
-        top, last_label = _top(grid, heading), grid.reach[heading]
-        numbers = (grid.kinds[grid.codes[heading + 1, last_label + 1 :]] >= Kind.NUMBER).sum()
-        if top == heading and (numbers > 1 or reach > last_label + 2):
+        first = grid.reach[row] + 1
+        below = grid.kinds[grid.codes[row + 1 : row + 1 + _CONVINCING_ROWS, first:]]
+        several_counts = (below[0] >= Kind.NUMBER).sum() > 1 or reach > first + 1
+        if several_counts and _top(grid, row, certain=True) == row:
             continue  # a title or a wafer label, over numeric column labels
-        if (grid.reach[:top] >= max(reach, 2 if branded else 1)).any():
-            return None  # the table began further up, and this is a row of empty cells
-        if not branded and top < heading and (reach == last_label + 1 or _is_area(grid, heading)):
-            return None
-        return _layout(grid, top, heading, branded)
-    return None
+        counted = int((below >= Kind.ABSENT).any(axis=1).cumprod().sum())
+        if counted == _CONVINCING_ROWS:
+            return row
+        wafers = np.flatnonzero((grid.codes[:MARGIN] == grid.codes[row]).all(axis=1))
+        found.append((not is_prose(grid, row + 1), counted * len(wafers), int(wafers[0])))
+    return max(found)[-1] if found else None
 
 
 def _is_heading(grid: Grid, row: int) -> bool:
@@ -58,26 +79,37 @@ def _is_heading(grid: Grid, row: int) -> bool:
     )
 
 
-def _is_area(grid: Grid, row: int) -> bool:
-    """Whether a would-be heading is spelt like the id below it, as "A1" is like "A2"."""
-    here, below = grid.words[grid.codes[row : row + 2, grid.reach[row]]]
-    return re.sub(r"\d+", "0", here) == re.sub(r"\d+", "0", below)
+def _names_variables(grid: Grid, row: int) -> bool:
+    names = grid.words[grid.codes[row, grid.filled(row)]]
+    return any(asgs.is_geography(name) or _MNEMONIC.match(name) for name in names)
 
 
-def _top(grid: Grid, heading: int) -> int:
+def _may_be_area(grid: Grid, heading: int, top: int, reach: int) -> bool:
+    """Whether a would-be heading could as well be an area of a plain table, with empty cells."""
+    last_label = grid.reach[heading]
+    over_codes = grid.kinds[grid.codes[heading + 1, last_label]] == Kind.NUMBER
+    simple = top == heading - 1 and len(grid.filled(heading)) == 1
+    return bool(reach == last_label + 1 or (simple and not over_codes))
+
+
+def _top(grid: Grid, heading: int, certain: bool) -> int:
     """The first of the rows that label the columns: each has one name, then its labels."""
     first = grid.reach[heading] + 1
+    labels = np.count_nonzero(grid.codes[:heading, first:], axis=1)
     top = heading
-    while top > 0:
-        row = grid.codes[top - 1]
-        if np.count_nonzero(row[:first]) != 1 or not row[first:].any():
-            break
-        if np.count_nonzero(row[first:]) == 1:
-            if grid.follows_gap(top):
-                break  # a filter in the title block
-        elif top < heading and np.count_nonzero(row) >= np.count_nonzero(grid.codes[top]):
-            break  # an outer variable has fewer labels than the one inside it, or repeats them
+    while top > 0 and labels[top - 1] and np.count_nonzero(grid.codes[top - 1, :first]) == 1:
+        if labels[top - 1] == 1 and grid.follows_gap(top):
+            break  # a filter in the title block
+        if top < heading and labels[top - 1] >= max(labels[top], 2):
+            # An outer variable has fewer labels than the next, unless it is needed to tell
+            # the columns apart.
+            inner = grid.codes[top:heading, first:][:, grid.codes[heading - 1, first:] > 0]
+            if not certain or np.unique(inner, axis=1).shape == inner.shape:
+                break
         top -= 1
+    if top > 0 and grid.text(top - 1).endswith(":") and not grid.follows_gap(top):
+        while top < heading and labels[top] == 1:
+            top += 1  # filters, with the blank line after them deleted
     return top
 
 

@@ -1,6 +1,8 @@
 """What the text of a single cell can mean."""
 
 import re
+import unicodedata
+from collections.abc import Iterable
 from enum import IntEnum
 
 import numpy as np
@@ -14,6 +16,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '\u2019]\d{3})+(\.\d+)?")
 _NUMBER_LIKE = re.compile(r"[+-]?\d[\d., ]*%?|[-\u2013\u2014]")
 _THOUSAND_OR_ONE = re.compile(r"[+-]?[1-9]\d{0,2}\.000")
 _SWAP_MARKS = str.maketrans(",.", ".,")
+_PLAIN_MARKS = str.maketrans("\u2010\u2013\u2014\u2018\u2019", "---''")
 _FORMULA = re.compile(r"[=@]|[+-](?![\d .,+-]*$)")
 
 
@@ -55,14 +58,22 @@ def as_text(value: object) -> str:
     return "" if value is None else str(value)
 
 
-def guard_formula(label: str) -> str:
-    """Put an apostrophe before a label that a spreadsheet would run."""
-    return f"'{label}" if _FORMULA.match(label.lstrip()) else label
+def fold(label: str) -> str:
+    """A label without its letter case, spacing, and style of dashes and apostrophes."""
+    if not label.isascii():
+        label = unicodedata.normalize("NFKC", label).translate(_PLAIN_MARKS)
+    return " ".join(label.split()).casefold()
+
+
+def first_spellings(labels: Iterable[str]) -> list[str]:
+    """Labels that `fold` alike are all spelt as the first of them is."""
+    spellings: dict[str, str] = {}
+    return [spellings.setdefault(fold(label), label) for label in labels]
 
 
 def clean(text: str) -> str:
-    """Tidy the white space, and undo `guard_formula` and the ="0800" that keeps leading zeros."""
-    word = " ".join(text.split())
+    """Tidy the white space, and undo what protects a label in a spreadsheet: '=x or ="0800"."""
+    word = " ".join(unicodedata.normalize("NFC", text).split())
     if word.startswith("'") and _FORMULA.match(word, 1):
         return word[1:]
     return word[2:-1] if re.fullmatch(r'="\d+"', word) else word
