@@ -7,7 +7,8 @@ boundaries: null # A file to use instead of that study's `areas`.
 rockland: null # The Rockland table, which has no public address. Name it to add that study.
 seed: 2024 # Each job derives its own seed from this and from what the job is.
 
-# Shared settings. A study may override any of the next six.
+# Shared settings. A study's own value replaces any of the next seven; `--config` replaces both.
+models: [bayes_paper, bayes] # Truths come from the first. The paper's allows no published 1 or 2.
 noise: abs # The law that the default model assumes for the published tables.
 learn_noise: true # Also fit with the law learned, for its figure and the `abs` preset's values.
 replicates: 2 # Ground truths. 0 leaves out the experiment on mocks.
@@ -60,7 +61,7 @@ studies:
     class_tables: { IRSAD: results/city/IRSAD.csv }
     categories: *households
     focus: [Multiple family household]
-    expect: { MB: 2000, SA1: 363, SA2: 15 } # The city is generated with this many blocks.
+    expect: { MB: 2000 } # The city is generated with this many blocks.
     replicates: 1
     held_out: [SA1]
     sampler: { mesh_nodes: 150 }

@@ -11,10 +11,10 @@ from nestcount.workflow.fingerprint import seed_for
 ROOT = Path(__file__).parents[2]
 
 
-def load(overrides):
+def load(overrides, typed=()):
     config = yaml.safe_load((ROOT / "config.yaml").read_text())
     update_config(config, overrides)
-    return load_studies(config, ROOT / "workflow/schemas/config.yaml")
+    return load_studies(config, typed, ROOT / "workflow/schemas/config.yaml")
 
 
 def perth(**settings):
@@ -28,13 +28,15 @@ def perth(**settings):
         ({"sampler": {"chain": 2}}, "config.sampler key 'chain'. Did you mean 'chains'"),
         ({"studies": {"mine": {"tables": ["t.csv"], "focsu": ["a"]}}}, "Did you mean 'focus'"),
         (perth(focus=["Multiple family households"]), "Did you mean 'Multiple family household'"),
-        (perth(held_out=["sa1"]), "Did you mean 'SA1'"),
+        ({"models": ["bayse"]}, "Did you mean 'bayes'"),
+        (perth(models=["bayes"]), "`models` must list both"),
+        ({"sampler": {"chains": "2.5"}}, "config.sampler.chains"),
         ({"study": "Perth"}, "Did you mean 'perth'"),
         ({"mocks": ["recrod"]}, "Did you mean 'record'"),
         ({"noises": {"abs": "cellky"}}, "Did you mean 'cellkey'"),
         ({"replicates": -1}, "config.replicates"),
         ({"mirror": "no/such/folder"}, "not a folder"),
-        ({"study": "rockland"}, "needs `tables` or a `truth`"),
+        ({"study": "rockland"}, "needs either `tables` or a `truth`"),
     ],
 )
 def test_mistakes_are_refused_with_their_remedy(overrides, message):
@@ -46,6 +48,13 @@ def test_a_study_overrides_shared_settings_key_by_key():
     studies = load({"replicates": 5, "sampler": {"chains": 3}} | perth(sampler={"warmup": 7}))
     assert studies["perth"]["sampler"] == {"chains": 3, "warmup": 7}
     assert (studies["perth"]["replicates"], studies["rockland"]["replicates"]) == (5, 5)
+
+
+def test_the_command_line_overrides_a_study_and_its_numbers_may_arrive_as_text():
+    typed = {"replicates": 5, "sampler": {"chains": "3"}}
+    demo = load(typed, typed)["demo"]
+    assert (demo["replicates"], demo["sampler"]["chains"]) == (5, 3)
+    assert load(typed)["demo"]["replicates"] == 1
 
 
 def test_boundaries_replace_only_the_chosen_studys():

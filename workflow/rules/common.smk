@@ -6,19 +6,19 @@ from pathlib import Path
 
 from nestcount.data.errors import NestcountError
 from nestcount.sampler.settings import Settings
-from nestcount.workflow.config import load_studies
+from nestcount.workflow.config import MODELS, load_studies
 from nestcount.workflow.fingerprint import seed_for, source_hash
 
 ROOT = Path(workflow.basedir)
 ENVIRONMENT = str(ROOT / "envs/nestcount.yaml")
+SCHEMA = ROOT / "workflow/schemas/config.yaml"
 
 try:
-    STUDIES = load_studies(config, ROOT / "workflow/schemas/config.yaml")
+    STUDIES = load_studies(config, workflow.config_settings.config, SCHEMA)
 except NestcountError as error:
     raise WorkflowError(str(error)) from None
 
 CHOSEN = sorted({config["study"], *(["rockland"] if config["rockland"] else [])})
-MODELS = ("bayes_paper", "bayes")
 RIVALS = (
     "published",
     "least_squares",
@@ -90,6 +90,11 @@ def mock_noise(w):
     return config["noises"][w.noise]
 
 
+def law_files(noise):
+    """The ptable files that a job's law names, so that editing one redoes the job."""
+    return lambda w: re.findall(r"ptable\s*:\s*([^;]*[^;\s])", noise(w), re.IGNORECASE)
+
+
 def scaled(base, per_100k_cells=0):
     """A resource that grows with the study, and doubles on each retry.
 
@@ -129,9 +134,14 @@ def scores(w):
         )
         for replicate in range(1, study["replicates"] + 1)
         for noise in study["mocks"]
-        for method in (*MODELS, *RIVALS)
+        for method in (*study["models"], *RIVALS)
         if not w.part or (noise in PAPER_MOCKS and method == "bayes_paper")
     }
+
+
+def each_fit(w, file):
+    models = ["bayes_paper"] if w.get("part") else STUDIES[w.study]["models"]
+    return [f"results/{w.study}/fits/{model}/{file}" for model in models]
 
 
 def held_out_fits(w):

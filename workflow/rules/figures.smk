@@ -119,11 +119,7 @@ rule tabulate_paper:
     """Our figures beside the paper's."""
     input:
         metrics="results/{study}/{part}metrics.parquet",
-        facts=lambda w: expand(
-            "results/{study}/fits/{model}/facts.parquet",
-            study=w.study,
-            model=MODELS[:1] if w.part else MODELS,
-        ),
+        facts=lambda w: each_fit(w, "facts.parquet"),
     output:
         report(
             "results/{study}/{part}tables/paper.md",

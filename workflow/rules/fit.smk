@@ -26,6 +26,7 @@ rule fit_tables:
     """Fit the paper's model, the default model, or the default with its law learned."""
     input:
         study="results/{study}/study.nc",
+        laws=law_files(lambda w: real_fit(w)["noise"]),
         kernels=ancient("results/kernels.done"),
     output:
         "results/{study}/fits/{fit}/posterior.nc",

@@ -2,9 +2,9 @@
 
 
 rule draw_truth:
-    """Take one draw of the paper's model as the truth."""
+    """Take one draw of the first model as the truth."""
     input:
-        "results/{study}/fits/bayes_paper/posterior.nc",
+        lambda w: each_fit(w, "posterior.nc")[0],
     output:
         "results/{study}/truths/{replicate}.npy",
     log:
@@ -31,6 +31,7 @@ rule make_mock:
     input:
         study=study_file,
         truth=truth_file,
+        laws=law_files(mock_noise),
     output:
         "results/{study}/mocks/{replicate}/{noise}/study.nc",
     log:

@@ -11,7 +11,7 @@ def stage_files(name):
             [f"results/{name}/{pattern}" for pattern in patterns if when],
             replicate=range(1, study["replicates"] + 1),
             noise=study["mocks"],
-            model=MODELS,
+            model=study["models"],
         )
 
     inputs = [*study.get("tables", []), *study.get("class_tables", {}).values()]

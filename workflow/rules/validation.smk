@@ -2,13 +2,9 @@
 
 
 rule gather_checks:
-    """Both models' posterior predictive checks."""
+    """Each model's posterior predictive checks."""
     input:
-        expand(
-            "results/{study}/fits/{model}/checks.parquet",
-            model=MODELS,
-            allow_missing=True,
-        ),
+        lambda w: each_fit(w, "checks.parquet"),
     output:
         checks="results/{study}/checks.parquet",
         csv=report(
@@ -45,6 +41,7 @@ rule hide_rows:
         "results/logs/{study}/hide_{level}.log",
     benchmark:
         "results/benchmarks/{study}/hide_{level}.tsv"
+    priority: 2  # A mistyped level shows here, before any fit.
     localrule: True
     conda:
         ENVIRONMENT

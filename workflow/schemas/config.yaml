@@ -12,6 +12,7 @@ $defs:
   numbers: &numbers { type: object, additionalProperties: { type: number } }
 
   shared: &shared
+    models: *filled_list
     noise: *text
     learn_noise: { type: boolean }
     replicates: { type: integer, minimum: 0 }
@@ -23,7 +24,7 @@ $defs:
       properties:
         chains: { type: integer, minimum: 2 }
         warmup: *count
-        max_draws: *count
+        max_draws: { type: integer, minimum: 25 }
         mesh_nodes: *count
 
   study:
