@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -23,7 +24,7 @@ from nestcount.sampler.settings import Settings
 from nestcount.selection import Names, choose_cells, listed
 from nestcount.topdown.methods import estimate
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 
 
 def read(source: Source, *, sheet: str | None = None, totals: bool = False) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from nestcount.data.errors import NestcountError
 from nestcount.data.tables import Tables
 from nestcount.selection import Groups, as_lookup, level_of
 
-By = str | Mapping | pd.Series | pd.DataFrame | None
+By: TypeAlias = str | Mapping | pd.Series | pd.DataFrame | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,8 @@ class Result:
     @property
     def converged(self) -> bool | None:
         """Whether the chains met the convergence standard; None for a point estimate."""
-        return self._posterior.outcome and self._posterior.outcome.converged
+        outcome = self._posterior.outcome
+        return outcome.converged if outcome else None
 
     @property
     def areas(self) -> pd.DataFrame:

@@ -13,7 +13,7 @@ rule rank_parameters:
         "results/benchmarks/sbc/ranks.tsv"
     conda:
         ENVIRONMENT
-    threads: 4
+    threads: 1
     resources:
         mem_mb=scaled(2000),
         runtime=scaled(120),

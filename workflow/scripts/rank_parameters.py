@@ -1,6 +1,5 @@
 from nestcount.experiments.sbc import run_sbc
-
 from nestcount.workflow.job import logged
 
 with logged(snakemake) as job:
-    run_sbc(job.params.replicates, job.params.seed, job.threads).to_csv(job.output[0], index=False)
+    run_sbc(job.params.replicates, job.params.seed).to_csv(job.output[0], index=False)

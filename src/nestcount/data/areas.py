@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -118,7 +119,7 @@ def _require_tree(ids: pd.DataFrame) -> None:
     repeated = ids.loc[ids[names[0]].duplicated(), names[0]]
     if len(repeated):
         raise NestcountError(f"{names[0]} {repeated.iloc[0]!r} is listed more than once.")
-    for child, parent in zip(names[1:], names[2:], strict=False):
+    for child, parent in pairwise(names[1:]):
         pairs = ids[[child, parent]].drop_duplicates()
         split = pairs.loc[pairs[child].duplicated(), child]
         if len(split):

@@ -82,7 +82,7 @@ def _exclusive(tables: Tables, counts: NDArray, subtract: Mapping[str, str]) -> 
     for whole, part in subtract.items():
         column = categories.index(whole)
         cells[:, column] -= counts[:, categories.index(part)]
-        for area in np.flatnonzero(cells[:, column] < 0):
+        for area in np.flatnonzero(cells[:, column] < 0).tolist():
             raise NestcountError(
                 f"{tables.describe_cell(0, area, column)} is less than {part!r}, "
                 "so it cannot include it. Check the columns to subtract."

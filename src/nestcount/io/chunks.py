@@ -39,7 +39,7 @@ def compress(counts: NDArray, dtype: np.dtype) -> list[bytes]:
 def decompress(chunk: bytes, shape: tuple[int, int, int]) -> NDArray:
     try:
         planes = np.frombuffer(isal_zlib.decompress(chunk), np.uint8).reshape(-1, *shape)
-    except isal_zlib.error as error:
+    except isal_zlib.error as error:  # type: ignore[misc]
         raise NestcountError(
             "The stored draws are damaged. Restore the file from a copy, or fit again."
         ) from error

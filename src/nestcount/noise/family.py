@@ -1,11 +1,14 @@
 """A family of laws that suppress small counts, wide enough to be learned from the tables.
 
 Every member leaves a true 0 alone and never publishes 1 or 2. Noise has weights
-exp(-|change / scale|^shape / shape). A share `unbiased` of each row tilts those weights over
+exp(-|change / width|^shape), with the width that makes `scale` their standard deviation.
+A share `unbiased` of each row tilts those weights over
 {0, 3, 4, ...} until they have no bias, as a cell key law does; the rest sends the weight of 2 or
 less to 0, as the minimal law does. `shown_1` and `shown_2` then scale the chance that a true 1 or 2
 is published as anything but 0.
 """
+
+import math
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,7 +22,7 @@ NAMES = ("scale", "shape", "unbiased", "shown_1", "shown_2")
 LOWER = np.array([0.7, 1.0, 0.0, 0.0, 0.0])
 UPPER = np.array([4.0, 4.0, 1.0, 1.0, 1.0])
 # Posterior medians from the 2021 Perth tables, which the workflow's rule `abs_preset` derives.
-ABS = (2.04, 2.0, 1.0, 0.0, 1.0)
+ABS = (2.0, 2.9, 0.998, 0.003, 0.998)
 
 REACH = 16
 ROWS = REACH + SMALLEST_SHOWN + 1
@@ -35,9 +38,10 @@ def family_law(values: ArrayLike, name: str = "learned") -> Law:
 @kernel
 def log_table(values: NDArray) -> NDArray:
     scale, shape, unbiased = values[0], values[1], values[2]
+    width = scale * math.sqrt(math.gamma(1 / shape) / math.gamma(3 / shape))
     weights = np.ones(2 * REACH + 1)
     for change in range(1, REACH + 1):
-        fall = ((change / scale) ** shape - ((change - 1) / scale) ** shape) / shape
+        fall = (change / width) ** shape - ((change - 1) / width) ** shape
         weights[REACH + change] = weights[REACH + change - 1] * np.exp(-min(fall, TAIL_SLOPE))
         weights[REACH - change] = weights[REACH + change]
     total = weights.sum()

@@ -6,7 +6,7 @@ independent of all else, so coefficients and variances move freely while the res
 The approximation only shapes the moves: they are accepted under the exact likelihood.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,8 +71,8 @@ class Adjoints(NamedTuple):
     variance: NDArray
 
 
-# Loops count in unsigned integers, which spares a test for negative indices and lets them vectorise.
-Node = np.uint64
+# Unsigned loop counters spare a test for negative indices, which lets the loops vectorise.
+Node: Any = np.uint64
 
 
 @kernel

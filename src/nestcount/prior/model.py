@@ -12,8 +12,12 @@ from nestcount.prior.design import Design
 from nestcount.prior.rates import Rates
 from nestcount.prior.regression import Regression
 from nestcount.prior.shares import Shares
-from nestcount.prior.spec import PriorSpec
+from nestcount.prior.spec import CONCENTRATION, PriorSpec
+from nestcount.prior.vacancy import Vacancy
 from nestcount.prior.vector_math import exp
+
+# A vacant area's rates are scaled by this, since the moves divide by them. No move can accept it.
+VACANT_RATE = 1e-60
 
 
 class Prior:
@@ -29,10 +33,12 @@ class Prior:
         self.rest = np.setdiff1d(np.arange(categories), self.focus)
         matrix = Rows.of(design.matrix)
         self.total = Regression(design, matrix, spec.total_intercept, binomial=False)
+        settled = self.total.response.trials
+        self.vacancy = Vacancy(design.stratum, settled) if spec.vacancy else None
         self.sticks = [
             Regression(design, matrix, spec.focus_intercept, binomial=True) for _ in self.focus
         ]
-        self.shares = Shares(areas, design.stratum, len(self.rest), spec.concentration)
+        self.shares = Shares(areas, design.stratum, len(self.rest), CONCENTRATION)
         column = np.empty(categories, dtype=np.int64)
         column[self.focus] = np.arange(len(self.focus))
         column[self.rest] = -1 - np.arange(len(self.rest))
@@ -51,6 +57,8 @@ class Prior:
 
     def start(self, counts: NDArray, rng: np.random.Generator) -> None:
         self._observe(counts)
+        if self.vacancy:
+            self.vacancy.start(self.total.response.events, rng)
         for regression in self.regressions.values():
             regression.start(rng)
         self.shares.start(rng)
@@ -59,10 +67,18 @@ class Prior:
         if len(self.rest) > 1:
             self.shares.update(np.take(counts, self.rest, axis=1), rng, tune)
             self._spread_concentration()
-        self._update(list(self.regressions.values()), counts, rng, tune)
+        self._observe(counts)
+        for regression in self.regressions.values():
+            regression.update(rng, tune)
+        if self.vacancy:
+            self.vacancy.update(self.total.response.events, self.total.predictor(), rng)
+        self._break_sticks()
 
     def update_focus(self, counts: NDArray, rng: np.random.Generator, tune: bool) -> None:
-        self._update(self.sticks, counts, rng, tune)
+        self._observe(counts)
+        for regression in self.sticks:
+            regression.update(rng, tune)
+        self._break_sticks()
 
     def retune(self) -> None:
         for regression in self.regressions.values():
@@ -74,20 +90,15 @@ class Prior:
         self._break_sticks()
 
     def state(self) -> Mapping[str, NDArray]:
-        parts: dict[str, Regression | Shares] = {**self.regressions, "shares": self.shares}
+        parts: dict[str, Regression | Shares | Vacancy] = {**self.regressions}
+        parts["shares"] = self.shares
+        if self.vacancy:
+            parts["vacancy"] = self.vacancy
         return {
             f"{name}.{key}": value
             for name, part in parts.items()
             for key, value in part.state().items()
         }
-
-    def _update(
-        self, regressions: list[Regression], counts: NDArray, rng: np.random.Generator, tune: bool
-    ) -> None:
-        self._observe(counts)
-        for regression in regressions:
-            regression.update(rng, tune)
-        self._break_sticks()
 
     def _observe(self, counts: NDArray) -> None:
         left = self.total.response.events
@@ -105,6 +116,7 @@ class Prior:
     def _break_sticks(self) -> None:
         left = self._left
         _exponentiate(self.total.target.mean, self.total.effects.offset, left)
+        left *= np.maximum(self.total.response.trials, VACANT_RATE)
         for column, stick in enumerate(self.sticks):
             _break_off(stick.target.mean, stick.effects.offset, left, self.rates.rates, column)
         self.rates.rates[:, -1] = left

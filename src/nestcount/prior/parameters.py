@@ -16,6 +16,8 @@ def parameter_values(prior: Prior) -> dict[str, NDArray]:
     }
     if len(prior.rest) > 1:
         values["concentration"] = np.exp(prior.shares.log_concentration)
+    if prior.vacancy:
+        values["vacancy"] = prior.vacancy.chance.copy()
     return values
 
 
@@ -46,6 +48,8 @@ def describe(prior: Prior, tables: Tables) -> list[str]:
         f"random effects for each {', '.join([tables.areas.names[0], *design.levels])}",
     ]
     lines = [f"Totals: a Poisson regression with {terms[0]}, {terms[1]}, and {terms[2]}."]
+    if prior.vacancy:
+        lines.append(f"A {tables.areas.names[0]} may also be vacant, with a learned chance.")
     lines += [
         f"Share of {categories[category]} (focus{j}): a binomial regression with the same terms."
         for j, category in enumerate(prior.focus, 1)

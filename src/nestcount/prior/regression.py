@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +21,8 @@ from nestcount.prior.spec import Normal
 # Turning past a right angle overshoots the conditional mean, which offsets the lag of the counts.
 TURN = 0.62 * np.pi
 MAX_STEPS = 12
+# This share of the paths takes short steps, to leave places where the usual ones all fail.
+CAREFUL_SHARE = 0.1
 TARGET_ACCEPTANCE = 0.7
 CURVATURE_SAMPLES = 12
 
@@ -88,6 +91,7 @@ class Regression:
             )
 
         angle = math.exp(self.log_angle) * (1 - 0.25 * rng.random())
+        angle /= 2.5 if rng.random() < CAREFUL_SHARE else 1
         steps = min(MAX_STEPS, math.ceil(TURN / angle))
         path = Path(self.directions, min(angle, TURN / steps), steps)
         proposal = self.position.copy()
@@ -156,7 +160,7 @@ def _integrate_effects(design: Design, effects: Effects) -> tuple[NDArray, NDArr
     coupling = sparse.diags_array(effects.curvature[finest]) @ design.matrix
     known = (design.matrix.T @ coupling).toarray()
     pull = design.matrix.T @ effects.slope[finest]
-    for start, stop in zip(tiers, tiers[1:], strict=False):
+    for start, stop in pairwise(tiers):
         variance = effects.sd[start:stop] ** 2
         known -= (coupling.T @ (sparse.diags_array(variance) @ coupling)).toarray()
         pull -= coupling.T @ (variance * effects.slope[start:stop])

@@ -27,10 +27,11 @@ class PriorSpec:
     field_sd_follows_range: float = 0.0
     range_km: float | None = None
     range_spread: float = 0.5
-    concentration: Normal = Normal(3.5, 1.5)
+    vacancy: bool = False
 
 
 RANGE_SHARE = 0.25
+CONCENTRATION = Normal(3.5, 1.5)
 ROOT_SHARE_WEIGHT = 0.5
 
 _KM_PER_DEGREE = 111
@@ -51,4 +52,5 @@ DEFAULT = PriorSpec(
     nugget_sd=Normal(-0.7, 0.5),
     level_sd=Normal(-1.5, 0.5),
     field_sd=Normal(-1.5, 0.5),
+    vacancy=True,
 )

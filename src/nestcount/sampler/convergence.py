@@ -79,7 +79,8 @@ def verdict(
             f"{standard}. Treat the intervals as rough, or raise the cap on draws."
         )
     cells = f"at least {MIN_CELL_SHARE:.0%} of the varying cells at each level"
-    return f"Converged in {draws}: {'every parameter and ' * bool(parameters)}{cells} have an {standard}."
+    judged = f"every parameter and {cells}" if parameters else cells
+    return f"Converged in {draws}: {judged} have an {standard}."
 
 
 def _summarise(level: str, rhat: NDArray, ess: NDArray) -> LevelDiagnostic:

@@ -1,6 +1,6 @@
 """The counts with their sums, and the few operations that every move is made of."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,8 @@ from nestcount.data.compiled import inlined
 from nestcount.prior.rates import Rates, birth_ratio, in_urn
 from nestcount.sampler.likelihood import ABSENT, STEPS, Likelihood
 
-Index = np.uint64
+# Unsigned indices spare a test for negative ones.
+Index: Any = np.uint64
 
 
 class Counts(NamedTuple):

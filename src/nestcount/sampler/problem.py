@@ -1,6 +1,6 @@
 """What all chains of a fit share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from nestcount.prior.spec import DEFAULT, PAPER, PriorSpec
 from nestcount.sampler.feasibility import require_possible_values
 from nestcount.sampler.settings import Settings
 from nestcount.sampler.start import typical_counts
-from nestcount.sampler.sweep import Sweep
+from nestcount.sampler.sweep import UNIT_STEP_SD, Sweep
 
 PRIORS = {"bayes": DEFAULT, "bayes_paper": PAPER}
 
@@ -34,10 +34,11 @@ class Problem:
     sweep: Sweep
 
     @classmethod
-    def of(cls, tables: Tables, settings: Settings) -> Self:
+    def of(cls, tables: Tables, settings: Settings, spec: PriorSpec | None = None) -> Self:
+        """`spec` replaces the method's own prior."""
         if settings.method not in PRIORS:
             raise unknown_name("method", settings.method, PRIORS)
-        spec, noise = PRIORS[settings.method], parse_noise(settings.noise)
+        spec, noise = spec or PRIORS[settings.method], parse_noise(settings.noise)
         categories = tables.queries.categories
         for name in set(settings.focus) - set(categories):
             raise unknown_name("category", name, categories)
@@ -48,12 +49,24 @@ class Problem:
         require_possible_values(tables, noise)
         if spec is PAPER:
             _require_evidence(tables, focus)
+        if spec.vacancy and not _shows_vacancy(tables, noise):
+            spec = replace(spec, vacancy=False)
         typical = typical_counts(tables)
         design = Design.of(tables.areas, spec, settings.mesh_nodes)
         return cls(tables, noise, spec, design, focus, typical, Sweep(tables, noise, typical))
 
     def new_prior(self) -> Prior:
         return Prior(self.tables.areas, self.design, self.spec, self.typical.shape[1], self.focus)
+
+
+def _shows_vacancy(tables: Tables, noise: Noise) -> bool:
+    """Whether every finest area's own row tells a vacant area from a populous one.
+
+    Otherwise its posterior has two modes, and no move leaps from one to the other.
+    """
+    sharp = np.isfinite(tables.values[0]) & (noise.variances(tables)[0] <= UNIT_STEP_SD**2)
+    cells = sharp[:, : len(tables.queries.categories)]
+    return bool((sharp[:, -1] | cells.all(axis=1)).all())
 
 
 def _require_evidence(tables: Tables, focus: list[int]) -> None:

@@ -18,6 +18,6 @@ class Settings:
     seed: int = 0
     chains: int = 4
     warmup: int = 200
-    max_draws: int = 2000
+    max_draws: int = 4000
     converge: Literal["all", "counts"] = "all"
     mesh_nodes: int = 400

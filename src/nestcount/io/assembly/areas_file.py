@@ -136,7 +136,7 @@ def _from_grid(grid: Grid) -> AreasFile:
         )
     spoilt = np.array(["\ufffd" in word for word in grid.words])[grid.codes].any(axis=1)
     for row in header + np.flatnonzero((spoilt & (filled > 1))[header:]):
-        raise grid.error(row, 'the row is not UTF-8 text. Save the file as "CSV UTF-8".')
+        raise grid.error(int(row), 'the row is not UTF-8 text. Save the file as "CSV UTF-8".')
     words = np.array([None, *grid.words[1:]], dtype=object)[grid.codes[header + 1 :, columns]]
     rows = pd.DataFrame(words, grid.lines[header + 1 :], names, dtype=object)
     return AreasFile(grid.name, rows, decimal_comma=grid.decimal_comma)

@@ -45,7 +45,7 @@ def column_labels(layout: Layout, block: Block) -> list[pd.Categorical]:
     def refusal(position: int, cause: str) -> NestcountError:
         return grid.error(block.header_rows[-1], f"in column {columns[position] + 1}, {cause}")
 
-    labels = _labels(grid, grid.codes[np.ix_(block.header_rows, columns)], True, refusal)
+    labels = _labels(grid, grid.codes[np.ix_(np.array(block.header_rows), columns)], True, refusal)
     if repeat := _first_repeat(labels):
         earlier, later, label = repeat
         raise refusal(

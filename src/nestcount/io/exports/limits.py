@@ -40,9 +40,10 @@ def scan_text(name: str, stream: IO[bytes], separator: str, sample: str) -> None
         codes = np.frombuffer(chunk, np.uint8)
         breaks = codes[:-1] == ord(separator)
         rows += ends
-        fields += np.count_nonzero(breaks)
+        fields += int(np.count_nonzero(breaks))
         if not is_list:
-            numbers += np.count_nonzero(breaks & (codes[1:] >= ord("0")) & (codes[1:] <= ord("9")))
+            digits = (codes[1:] >= ord("0")) & (codes[1:] <= ord("9"))
+            numbers += int(np.count_nonzero(breaks & digits))
         check_size(name, max(rows, numbers), MAX_CELLS, "cells")
         check_size(name, rows + fields, MAX_FIELDS, "fields")
 

@@ -6,7 +6,7 @@ import io
 import re
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
@@ -39,7 +39,8 @@ _DAMAGE = (
 def read_grids(path: Path, sheet: str | None) -> list[Grid]:
     """`sheet` picks a sheet of a workbook, or one of several files in a zip."""
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as stream:
+        opener: Callable[..., Any] = gzip.open if path.suffix.lower() == ".gz" else open
+        with opener(path, "rb") as stream:
             return _read(str(path), stream, path.stat().st_size, sheet, unzip=True)
     except NestcountError:
         raise

@@ -53,7 +53,7 @@ def interpret(word: str, decimal_comma: bool) -> tuple[Kind, float]:
 
 def as_text(value: object) -> str:
     """A workbook's or a frame's value as it would be typed: codes held as floats lose the ".0"."""
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 2**53:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 2**53:
         return str(int(value))
     return "" if value is None else str(value)
 

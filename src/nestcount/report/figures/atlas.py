@@ -1,6 +1,7 @@
 """What the map figures share: shapes for any study, colour bars and the credit."""
 
 from textwrap import fill
+from typing import Any
 
 import numpy as np
 import shapely
@@ -73,7 +74,7 @@ class Atlas:
         width = np.ptp(panel.get_xlim()) * km_per_unit
         power = 10 ** np.floor(np.log10(width / 3))
         km = max(step * power for step in (1, 2, 5) if step * power <= width / 3)
-        place = {"transform": panel.transAxes, "clip_on": False, "color": "black"}
+        place: dict[str, Any] = {"transform": panel.transAxes, "clip_on": False, "color": "black"}
         panel.add_line(Line2D([0, km / width], [-0.03, -0.03], solid_capstyle="butt", **place))
         panel.text(km / width + 0.02, -0.03, f"{km:g} km", va="center", fontsize=6.5, **place)
 

@@ -43,7 +43,7 @@ def cycles(
         own_seed = bits_at(seed, place)
         length = _draw_legs(scope, place, partners, free, own_seed, legs)
         bits = bits_at(own_seed, -1)
-        size = 1 + np.int64(low_choice(bits, stride))
+        size = 1 + int(np.int64(low_choice(bits, stride)))
         if not _stays_positive(counts.values, legs, length, size):
             continue
         log_ratio, done = 0.0, 0
@@ -109,7 +109,7 @@ def _add_leg(legs: NDArray, length: int, area: int, category: int, step: int) ->
 @inlined
 def _stays_positive(values: NDArray, legs: NDArray, length: int, size: int) -> bool:
     """A quick test that spares most hopeless proposals their steps."""
-    for row in range(length):  # noqa: SIM110
+    for row in range(length):
         if values[legs[row, 0], legs[row, 1]] + legs[row, 2] * size < 0:
             return False
     return True
