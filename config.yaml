@@ -64,7 +64,8 @@ studies:
     expect: { MB: 2000 } # The city is generated with this many blocks.
     replicates: 1
     held_out: [SA1]
-    sampler: { mesh_nodes: 150 }
+    sampler: { mesh_nodes: 150, warmup: 100 }
+    threads: 1 # Cores for each real fit; one per chain by default. Small fits gain little from more.
 
   # A study with a `truth` instead of `tables` skips the real fit: that table is every mock's truth.
   rockland:

@@ -74,8 +74,9 @@ def has_tables(study):
     return "truth" not in STUDIES[study]
 
 
-def chains(w):
-    return STUDIES[w.study]["sampler"].get("chains", Settings.chains)
+def fit_threads(w):
+    study = STUDIES[w.study]
+    return study.get("threads", study["sampler"].get("chains", Settings.chains))
 
 
 def real_fit(w):

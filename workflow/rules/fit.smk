@@ -37,7 +37,7 @@ rule fit_tables:
     priority: 1
     conda:
         ENVIRONMENT
-    threads: chains
+    threads: fit_threads
     resources:
         mem_mb=scaled(1000, 600),
         runtime=scaled(20, 40),

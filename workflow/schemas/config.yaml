@@ -36,6 +36,7 @@ $defs:
     properties:
       <<: *shared
       tables: *filled_list
+      threads: *count
       sheet: *text
       areas: *text
       where: *texts

@@ -51,9 +51,9 @@ def interval_scores(
 
     Intervals on small integers cover more than they promise. `pit_coverage` does not.
     """
-    yield Score("coverage", np.mean((lower <= truth) & (truth <= upper)))
+    yield Score("coverage", float(np.mean((lower <= truth) & (truth <= upper))))
     yield Score("interval_width", float(np.mean(upper - lower)))
-    yield Score("pit_coverage", (np.abs(pit - 0.5) <= NOMINAL / 2).mean())
+    yield Score("pit_coverage", float(np.mean(np.abs(pit - 0.5) <= NOMINAL / 2)))
     yield Score("pit_distance", distance_from_uniform(pit))
     density, edges = np.histogram(pit, PIT_BINS, range=(0, 1), density=True)
     for height, left in zip(density, edges[:-1], strict=True):

@@ -29,9 +29,11 @@ def parameter_labels(prior: Prior, tables: Tables) -> dict[str, list[str]]:
         "level_sd": design.levels,
         "concentration": [f"{names[0]}: {each}" for each in design.strata] + list(names[1:-1]),
     }
+    with np.errstate(invalid="ignore"):  # A chain that has not started has no variance to explain.
+        parameters = parameter_values(prior)
     return {
         name: labels
-        for name in parameter_values(prior)
+        for name in parameters
         for ending, labels in by_ending.items()
         if name.endswith(ending)
     }

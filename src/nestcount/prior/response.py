@@ -28,8 +28,9 @@ def chance(binomial: bool, odds: float) -> float:
 
 
 @inlined
-def cumulant(binomial: bool, odds: float) -> float:
-    return log(1 + odds) if binomial else odds
+def cumulant(binomial: bool, x: float, odds: float) -> float:
+    # Where `odds` has saturated, the likelihood would otherwise rise without limit.
+    return max(x, log(1 + odds)) if binomial else odds
 
 
 @kernel
@@ -61,7 +62,7 @@ def remainders(response: Response, mean: NDArray, offset: NDArray, out: NDArray)
     binomial, events, trials, slopes, curvatures = response
     for area in range(len(events)):
         x = mean[area] + offset[area]
-        exact = events[area] * x - trials[area] * cumulant(binomial, exp(x))
+        exact = events[area] * x - trials[area] * cumulant(binomial, x, exp(x))
         out[area] = exact - x * (slopes[area] - curvatures[area] * x / 2)
 
 
@@ -73,6 +74,6 @@ def log_likelihood(response: Response, mean: NDArray, offset: NDArray, score: ND
     for area in range(len(events)):
         x = mean[area] + offset[area]
         odds = exp(x)
-        total += events[area] * x - trials[area] * cumulant(binomial, odds)
+        total += events[area] * x - trials[area] * cumulant(binomial, x, odds)
         score[area] = events[area] - trials[area] * chance(binomial, odds)
     return total

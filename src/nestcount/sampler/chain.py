@@ -16,8 +16,9 @@ from nestcount.sampler.start import dispersed_counts
 
 # A focus category's counts are mostly hidden, so its regression needs the most rounds.
 FOCUS_ROUNDS = 2
-# The tables say far less about a learned law than the counts do, so it takes many small steps.
-LAW_ROUNDS = 4
+# The tables say far less about a learned law than the counts do, so it too needs more.
+LAW_ROUNDS = 2
+SWEEPS = 2
 SETTLING_SWEEPS = 20
 
 
@@ -48,7 +49,8 @@ class Chain:
     def cycle(self, tune: bool = False) -> None:
         counts, prior, sweep, rng = self.counts, self.prior, self.problem.sweep, self.rng
         for _ in range(LAW_ROUNDS if self.law else 1):
-            sweep.all(counts, prior.rates, rng)
+            for _ in range(SWEEPS):
+                sweep.all(counts, prior.rates, rng)
             if self.law:
                 self.law.update(rng, tune)
         prior.update(counts.values, rng, tune)
