@@ -14,12 +14,13 @@ def run(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
-def write_tables(folder):
+def write_tables(folder, located=True):
     """60 blocks in 12 wards. Returns the arguments that fit them, but for `--out`."""
     rng = np.random.default_rng(0)
     areas = pd.DataFrame({"block": [f"{n:03}" for n in range(60)]})
     areas["ward"] = [f"w{n // 5}" for n in range(60)]
-    areas["lon"], areas["lat"] = rng.random((2, 60)) / 10
+    if located:
+        areas["lon"], areas["lat"] = rng.random((2, 60)) / 10
     areas["slope"] = rng.random(60)
     areas.to_csv(folder / "areas.csv", index=False)
     true = pd.DataFrame(rng.poisson([25, 8, 1], (60, 3)), columns=["Owned", "Rented", "Boat"])

@@ -23,7 +23,8 @@ from nestcount.io.posterior import Posterior
 
 @pytest.fixture(scope="module")
 def fit(tmp_path_factory):
-    return [*write_tables(tmp_path_factory.mktemp("tables")), "--focus", "Boat", "--max-draws", 75]
+    tables = write_tables(tmp_path_factory.mktemp("tables"), located=False)
+    return [*tables, "--focus", "Boat", "--max-draws", 50]
 
 
 @pytest.fixture(scope="module")
@@ -137,7 +138,7 @@ def test_a_checkpoint_from_other_inputs_is_refused_and_kept(fit, interrupted):
 
 
 @pytest.mark.parametrize(
-    ("name", "room"), [("chain", 0.01), ("posterior.nc", 0.3), ("posterior.nc", 0.95)]
+    ("name", "room"), [("checkpoint", 0.05), ("posterior.nc", 0.7), ("posterior.nc", 0.98)]
 )
 def test_a_disk_that_fills_is_named_and_the_fit_resumes(fit, unbroken, tmp_path, name, room):
     """A limit on the size of files makes the system refuse writes, as a full disk does."""

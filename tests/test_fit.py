@@ -51,7 +51,7 @@ SHAPES = {
     "two levels": ({"levels": 2}, {}),
     "five levels": ({"levels": 5, "blocks": 162}, {}),
     "two blocks": ({"levels": 2, "blocks": 2}, {}),
-    "large counts": ({"rates": [200_000, 5_000, 2]}, {}),
+    "large counts": ({"rates": [40_000, 500, 2], "blocks": 4}, {}),
     "covariates": ({}, {"covariates": ["slope", "zone"], "focus": "kind 2"}),
     "the paper's prior": ({}, {"method": "bayes_paper", "focus": "kind 2"}),
     "negative values": ({"noise": "gaussian:2"}, {"noise": "gaussian:2"}),

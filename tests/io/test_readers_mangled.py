@@ -5,7 +5,7 @@ import os
 from contextlib import suppress
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from made_up_exports import (
     AGE,
@@ -101,7 +101,9 @@ def test_no_way_of_saving_changes_the_cells(folder, made, dialect):
 @examples(60)
 @given(exports(), st.data())
 def test_a_spoilt_count_is_refused_at_its_row(folder, made, data):
-    _, lines = made
+    table, lines = made
+    # Beside a lone column of counts, a word may as well be that column's heading.
+    assume(table.columns)
     footer = ["(c) Some agency", 2024]
     counts = [
         (row, column)

@@ -1,10 +1,12 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy.stats import norm
 
 from nestcount.data.errors import NestcountError
 from nestcount.data.tables import HIDDEN
-from nestcount.noise.family import family_law
+from nestcount.noise.family import REACH, family_law
 from nestcount.noise.spec import parse_law, parse_noise
 
 LAWS = [
@@ -64,14 +66,28 @@ def test_cell_key_rows_are_unbiased_within_their_variance_and_have_the_most_entr
 
 def test_family_holds_the_minimal_law():
     values, true = np.arange(40)[:, None], np.arange(25)
-    member = family_law([np.sqrt(4 + 1 / 12), 2, 0, 1, 1]).log_pmf(values, true)
+    member = family_law([np.sqrt(4 + 1 / 12), 0.5, 0, 0, 1, 1]).log_pmf(values, true)
     expected = parse_law("minimal").log_pmf(values, true)
     assert np.exp(member) == pytest.approx(np.exp(expected), abs=3e-3)
 
 
+def test_family_holds_a_cell_key_law():
+    values, true = np.arange(40)[:, None], np.arange(25)
+    member = family_law([np.sqrt(3), 0.5, 1, 1, 1, 1]).log_pmf(values, true)
+    expected = parse_law("cellkey:D=12,V=3,js=2").log_pmf(values, true)
+    assert np.exp(member) == pytest.approx(np.exp(expected), abs=1e-3)
+
+
+def test_unbiased_members_have_no_bias():
+    for scale, tails, steady in product(np.linspace(0.7, 3, 12), np.linspace(0.08, 1, 7), (0, 1)):
+        rows = np.exp(family_law([scale, tails, 1, steady, 1, 1]).log_table)
+        assert rows.sum(axis=1) == pytest.approx(1)
+        assert rows @ np.arange(-REACH, REACH + 1) == pytest.approx(0, abs=1e-6)
+
+
 def test_family_holds_an_unbiased_law_that_hides_every_one():
     values = np.arange(60)
-    rows = np.exp(family_law([2.04, 2, 1, 0, 1]).log_pmf(values, np.arange(25)[:, None]))
+    rows = np.exp(family_law([2.04, 0.5, 1, 0, 0, 1]).log_pmf(values, np.arange(25)[:, None]))
     assert rows[1, 0] == pytest.approx(1)
     assert rows[2:] @ values == pytest.approx(np.arange(2, 25))
 

@@ -28,8 +28,9 @@ def write_inputs(folder):
     towns.rename("town").to_csv(folder / "areas.csv", index_label="block")
 
 
-def saved_segments(project):
-    return len(list((project.folder / FIT).with_suffix(".unfinished").glob("*/*/chain*.[0-9]*")))
+def has_saved_draws(project):
+    """A chain's second segment comes after the state that counts its first."""
+    return any((project.folder / FIT).with_suffix(".unfinished").glob("*/*/chain*.1"))
 
 
 def test_a_killed_fit_resumes_to_the_draws_of_an_unbroken_one(project):
@@ -41,7 +42,7 @@ def test_a_killed_fit_resumes_to_the_draws_of_an_unbroken_one(project):
     assert unbroken.outcome.verdict in terminal
 
     process = project.start(FIT, config=CONFIG)
-    while saved_segments(project) < 2:
+    while not has_saved_draws(project):
         assert process.poll() is None, process.communicate()[0]
         time.sleep(0.005)
     os.killpg(process.pid, signal.SIGKILL)

@@ -2,7 +2,7 @@
 
 
 rule compile_kernels:
-    """Fill Numba's cache once. Fits wait for this, but are never redone because of it."""
+    """Fill Numba's cache once, before the fits fan out."""
     output:
         touch("results/kernels.done"),
     log:
@@ -27,7 +27,7 @@ rule fit_tables:
     input:
         study="results/{study}/study.nc",
         laws=law_files(lambda w: real_fit(w)["noise"]),
-        kernels=ancient("results/kernels.done"),
+        kernels="results/kernels.done",
     output:
         "results/{study}/fits/{fit}/posterior.nc",
     log:

@@ -4,7 +4,7 @@
 rule rank_parameters:
     """Simulation-based calibration: rank each simulated parameter among its draws."""
     input:
-        kernels=ancient("results/kernels.done"),
+        kernels="results/kernels.done",
     output:
         "results/sbc/ranks.csv",
     log:

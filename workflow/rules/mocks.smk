@@ -57,7 +57,7 @@ rule refit_mock:
     """Fit a mock until its counts converge. Refits are many, so each takes one core."""
     input:
         study="results/{study}/mocks/{replicate}/{noise}/study.nc",
-        kernels=ancient("results/kernels.done"),
+        kernels="results/kernels.done",
     output:
         "results/{study}/mocks/{replicate}/{noise}/{model}.nc",
     log:

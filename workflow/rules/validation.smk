@@ -60,7 +60,7 @@ rule fit_held_out:
     """Fit without the hidden rows. The default model learns its law anew."""
     input:
         study="results/{study}/held_out/{level}/study.nc",
-        kernels=ancient("results/kernels.done"),
+        kernels="results/kernels.done",
     output:
         "results/{study}/held_out/{level}/{model}.nc",
     log:

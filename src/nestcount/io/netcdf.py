@@ -1,8 +1,10 @@
 """Creating and opening the netCDF-4 files that hold a study or a posterior."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import io
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import h5netcdf
 import h5py
@@ -14,14 +16,37 @@ from nestcount.io.atomic import replacing
 
 FORMAT_VERSION = 1
 COMPRESSED = {"compression": "gzip", "compression_opts": 1, "shuffle": True, "fletcher32": True}
+_BLOCK = 2**20
+
+
+class Bulk(NamedTuple):
+    """`write` adds at most `size` bytes to a file."""
+
+    size: int
+    write: Callable[[h5py.File], None]
 
 
 @contextmanager
-def creating(path: str | Path, supersedes: Sequence[Path] = ()) -> Iterator[h5py.File]:
-    """A new file, which gets its name once it is complete."""
-    with replacing(path, supersedes) as partial, h5py.File(partial, "w", track_order=True) as file:
-        file.attrs["format_version"] = FORMAT_VERSION
-        yield file
+def creating(
+    path: str | Path, supersedes: Sequence[Path] = (), bulk: Bulk | None = None
+) -> Iterator[h5netcdf.File]:
+    """A new file, which gets its name once it is complete.
+
+    HDF5 can crash when a write fails, so it builds the file in memory. What is too large for that
+    is added afterwards, in room that plain writes have claimed.
+    """
+    image = io.BytesIO()
+    with h5py.File(image, "w", track_order=True) as file, h5netcdf.File(file, "a") as netcdf:
+        netcdf.attrs["format_version"] = FORMAT_VERSION
+        yield netcdf
+    with replacing(path, supersedes) as partial:
+        with partial.open("wb") as stream:
+            stream.write(image.getbuffer())
+            for left in range(bulk.size if bulk else 0, 0, -_BLOCK):
+                stream.write(bytes(min(left, _BLOCK)))
+        if bulk:
+            with h5py.File(partial, "r+") as file:
+                bulk.write(file)
 
 
 def open_file(path: str | Path, group: str) -> h5py.File:

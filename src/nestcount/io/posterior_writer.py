@@ -1,25 +1,28 @@
 """Writing `posterior.nc`, from a sampler's checkpoint or from a point estimate."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
 import h5netcdf
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 
 from nestcount.data.study import Study
 from nestcount.io.checkpoint import Checkpoint
 from nestcount.io.chunks import chunk_shape
-from nestcount.io.netcdf import FORMAT_VERSION, add_array, add_text, creating
+from nestcount.io.netcdf import FORMAT_VERSION, Bulk, add_array, add_text, creating
 from nestcount.io.provenance import versions
 from nestcount.io.study_file import write_study
 from nestcount.sampler.outcome import Outcome
 from nestcount.sampler.settings import Settings
 
 _AXES = ("chain", "draw", "area", "category")
+# Generous bounds on the index that HDF5 keeps of the chunks.
+_INDEX_BYTES, _INDEX_BYTES_PER_CHUNK = 2**17, 256
 
 
 class Origin(NamedTuple):
@@ -41,18 +44,25 @@ def write_draws(
     shape, dtype = checkpoint.counts(outcome.segments).shape, checkpoint.dtype(outcome.segments)
     length, width, _ = chunk = chunk_shape(*shape[2:])
     verdict = {"converged": int(outcome.converged), "verdict": outcome.verdict}
-    with creating(path, supersedes) as file:
-        with h5netcdf.File(file, "a") as netcdf:
-            group = _describe(netcdf, origin, shape, verdict | {"cpu_seconds": checkpoint.seconds})
-            netcdf.attrs["outcome"] = json.dumps(asdict(outcome), default=np.generic.item)
-            filters = {"shuffle": True, "compression": "gzip", "compression_opts": 1}
-            group.create_variable("counts", _AXES, dtype, chunks=(1, *chunk), **filters)
-            for name, trace in checkpoint.traces(outcome.segments).items():
-                _add_trace(group, name, trace, outcome.labels.get(name))
-        counts = file["posterior/counts"].id
+
+    def chunks() -> Iterator[tuple[tuple[int, ...], bytes]]:
         for chain, segment in np.ndindex(shape[0], outcome.segments):
             for number, content in enumerate(checkpoint.chunks(chain, segment, dtype)):
-                counts.write_direct_chunk((chain, segment * length, number * width, 0), content)
+                yield (chain, segment * length, number * width, 0), content
+
+    def copy_chunks(file: h5py.File) -> None:
+        counts = file["posterior/counts"].id
+        for corner, content in chunks():
+            counts.write_direct_chunk(corner, content)
+
+    size = _INDEX_BYTES + sum(len(content) + _INDEX_BYTES_PER_CHUNK for _, content in chunks())
+    with creating(path, supersedes, Bulk(size, copy_chunks)) as netcdf:
+        group = _describe(netcdf, origin, shape, verdict | {"cpu_seconds": checkpoint.seconds})
+        netcdf.attrs["outcome"] = json.dumps(asdict(outcome), default=np.generic.item)
+        filters = {"shuffle": True, "compression": "gzip", "compression_opts": 1}
+        group.create_variable("counts", _AXES, dtype, chunks=(1, *chunk), **filters)
+        for name, trace in checkpoint.traces(outcome.segments).items():
+            _add_trace(group, name, trace, outcome.labels.get(name))
 
 
 def write_point(
@@ -64,7 +74,7 @@ def write_point(
     supersedes: Sequence[Path] = (),
 ) -> None:
     """A point estimate is stored as one chain of one draw."""
-    with creating(path, supersedes) as file, h5netcdf.File(file, "a") as netcdf:
+    with creating(path, supersedes) as netcdf:
         group = _describe(netcdf, origin, (1, 1), {"cpu_seconds": seconds})
         add_array(group, "counts", _AXES, counts[None, None])
         if sd is not None:

@@ -18,7 +18,7 @@ from nestcount.io.netcdf import add_array, add_text, creating, open_file
 
 
 def save_study(study: Study, path: str | Path) -> None:
-    with creating(path) as file, h5netcdf.File(file, "a") as netcdf:
+    with creating(path) as netcdf:
         write_study(study, netcdf.create_group("study"))
 
 

@@ -1,10 +1,11 @@
 """A family of laws that suppress small counts, wide enough to be learned from the tables.
 
 Every member leaves a true 0 alone and never publishes 1 or 2. Noise has weights
-exp(-|change / width|^shape), with the width that makes `scale` their standard deviation.
-A share `unbiased` of each row tilts those weights over
-{0, 3, 4, ...} until they have no bias, as a cell key law does; the rest sends the weight of 2 or
-less to 0, as the minimal law does. `shown_1` and `shown_2` then scale the chance that a true 1 or 2
+exp(-|change / width|^(1 / tails)), with the width that makes `scale` their standard deviation:
+`tails` is 0.5 for a normal, and nears 0 for a uniform. A share `unbiased` of each row tilts those
+weights over {0, 3, 4, ...} until they have no bias; the rest sends the weight of 2 or less to 0, as
+the minimal law does. Of the unbiased part, a share `steady` is also stretched to the variance of a
+large count, as a cell key law is. `shown_1` and `shown_2` then scale the chance that a true 1 or 2
 is published as anything but 0.
 """
 
@@ -17,17 +18,19 @@ from nestcount.data.compiled import inlined, kernel
 from nestcount.noise.law import Law
 from nestcount.noise.mechanisms import SMALLEST_SHOWN
 
-NAMES = ("scale", "shape", "unbiased", "shown_1", "shown_2")
+NAMES = ("scale", "tails", "unbiased", "steady", "shown_1", "shown_2")
 # The prior is uniform between these bounds.
-LOWER = np.array([0.7, 1.0, 0.0, 0.0, 0.0])
-UPPER = np.array([4.0, 4.0, 1.0, 1.0, 1.0])
+LOWER = np.array([0.7, 0.08, 0.0, 0.0, 0.0, 0.0])
+UPPER = np.array([4.0, 1.0, 1.0, 1.0, 1.0, 1.0])
 # Posterior medians from the 2021 Perth tables, which the workflow's rule `abs_preset` derives.
-ABS = (2.0, 2.9, 0.998, 0.003, 0.998)
+ABS = (1.97, 0.22, 0.999, 0.98, 0.002, 0.999)
 
 REACH = 16
 ROWS = REACH + SMALLEST_SHOWN + 1
 # However thin the tails, a change is never more than e^TAIL_SLOPE times rarer than the next.
 TAIL_SLOPE = 4.0
+# An unbiased 1 or 2 cannot have a variance below 2.
+LEAST_VARIANCE = 2.1
 
 
 def family_law(values: ArrayLike, name: str = "learned") -> Law:
@@ -37,7 +40,7 @@ def family_law(values: ArrayLike, name: str = "learned") -> Law:
 
 @kernel
 def log_table(values: NDArray) -> NDArray:
-    scale, shape, unbiased = values[0], values[1], values[2]
+    scale, shape, unbiased, steady = values[0], 1 / values[1], values[2], values[3]
     width = scale * math.sqrt(math.gamma(1 / shape) / math.gamma(3 / shape))
     weights = np.ones(2 * REACH + 1)
     for change in range(1, REACH + 1):
@@ -45,11 +48,14 @@ def log_table(values: NDArray) -> NDArray:
         weights[REACH + change] = weights[REACH + change - 1] * np.exp(-min(fall, TAIL_SLOPE))
         weights[REACH - change] = weights[REACH + change]
     total = weights.sum()
+    variance = (weights * np.arange(-REACH, REACH + 1) ** 2).sum() / total
     table = np.full((ROWS, len(weights)), -np.inf)
     table[0, REACH] = 0.0
     for true in range(1, ROWS):
-        tilted = _unbiased_row(weights, true)
-        kept = values[2 + true] if true < SMALLEST_SHOWN else 1.0
+        tilted = _unbiased_row(weights, true, 0.0)
+        least = LEAST_VARIANCE if true < SMALLEST_SHOWN else 0.0
+        tilted += steady * (_unbiased_row(weights, true, max(variance, least)) - tilted)
+        kept = values[3 + true] if true < SMALLEST_SHOWN else 1.0
         zero = 0.0
         for column in range(len(weights)):
             mass = unbiased * tilted[column] + (1 - unbiased) * weights[column] / total
@@ -62,24 +68,40 @@ def log_table(values: NDArray) -> NDArray:
 
 
 @inlined
-def _unbiased_row(weights: NDArray, true: int) -> NDArray:
-    """Newton's method for the tilt that leaves no bias."""
+def _unbiased_row(weights: NDArray, true: int, variance: float) -> NDArray:
+    """Newton's method for the tilt that leaves no bias, and any stretch to a `variance`."""
     row = np.zeros(len(weights))
-    tilt = 0.0
-    for _ in range(100):
-        factor, growth = np.exp(-tilt * REACH), np.exp(tilt)
-        total = first = second = 0.0
+    tilt = stretch = by_tilt = by_stretch = 0.0
+    lowest = 1e300
+    for _ in range(500):
+        total = first = second = third = fourth = 0.0
         for change in range(-REACH, REACH + 1):
             if true + change == 0 or true + change >= SMALLEST_SHOWN:
-                mass = row[REACH + change] = weights[REACH + change] * factor
+                mass = weights[REACH + change] * np.exp((tilt + stretch * change) * change)
+                row[REACH + change] = mass
                 total += mass
                 first += mass * change
                 second += mass * change**2
-            factor *= growth
-        bias = first / total
-        if abs(bias) < 1e-10:
+                third += mass * change**3
+                fourth += mass * change**4
+        # The solution minimises this convex function, so a step that raises it is halved.
+        dual = np.log(total) - stretch * variance
+        if dual > lowest + 1e-12:
+            by_tilt, by_stretch = by_tilt / 2, by_stretch / 2
+            tilt, stretch = tilt + by_tilt, stretch + by_stretch
+            continue
+        lowest = dual
+        bias, square = first / total, second / total
+        excess = square - variance if variance else 0.0
+        if abs(bias) + abs(excess) < 1e-9:
             break
-        tilt -= max(-0.5, min(0.5, bias / (second / total - bias**2)))
+        spread, skew = square - bias**2, third / total - bias * square
+        left = max(fourth / total - square**2 - skew**2 / spread, 1e-6)
+        by_stretch = (excess - skew * bias / spread) / left if variance else 0.0
+        by_tilt = (bias - skew * by_stretch) / spread
+        damping = max(1.0, abs(by_tilt), 2 * abs(by_stretch))
+        by_tilt, by_stretch = by_tilt / damping, by_stretch / damping
+        tilt, stretch = tilt - by_tilt, stretch - by_stretch
     for column in range(len(row)):
         row[column] /= total
     return row

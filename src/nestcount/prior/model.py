@@ -9,15 +9,12 @@ from nestcount.data.areas import Areas
 from nestcount.data.compiled import kernel
 from nestcount.prior.coefficients import Rows
 from nestcount.prior.design import Design
-from nestcount.prior.rates import Rates
+from nestcount.prior.rates import VACANT_RATE, Rates
 from nestcount.prior.regression import Regression
 from nestcount.prior.shares import Shares
 from nestcount.prior.spec import CONCENTRATION, PriorSpec
 from nestcount.prior.vacancy import Vacancy
 from nestcount.prior.vector_math import exp
-
-# A vacant area's rates are scaled by this, since the moves divide by them. No move can accept it.
-VACANT_RATE = 1e-60
 
 
 class Prior:

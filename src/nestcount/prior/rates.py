@@ -6,6 +6,9 @@ from numpy.typing import NDArray
 
 from nestcount.data.compiled import inlined
 
+# A vacant area's rates are scaled by this: too small for any move to accept, and exact to undo.
+VACANT_RATE = 2.0**-200
+
 
 class Rates(NamedTuple):
     """Each finest area has a Poisson count of every focus category, and one of the rest.

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nestcount.prior.parameters import parameter_values
+from nestcount.prior.random_bits import new_seed
 from nestcount.sampler.counts import Counts
 from nestcount.sampler.feasibility import contradiction, repair
 from nestcount.sampler.learning import LearnedLaw
 from nestcount.sampler.likelihood import Likelihood
+from nestcount.sampler.moves.vacate import vacate
 from nestcount.sampler.problem import Problem
 from nestcount.sampler.start import dispersed_counts
 
@@ -53,6 +55,9 @@ class Chain:
                 sweep.all(counts, prior.rates, rng)
             if self.law:
                 self.law.update(rng, tune)
+        if vacancy := prior.vacancy:
+            chance = float(vacancy.chance)
+            vacate(counts, prior.rates, vacancy.eligible, vacancy.settled, chance, new_seed(rng))
         prior.update(counts.values, rng, tune)
         focus = prior.focus.astype(np.uint32)
         for _ in range(FOCUS_ROUNDS if len(focus) else 0):

@@ -113,3 +113,19 @@ def shift_count(counts: Counts, rates: Rates, area: int, category: int, step: in
 def queries_of(counts: Counts, category: int) -> range:
     """Positions in `counts.queries`."""
     return range(counts.query_starts[category], counts.query_starts[category + Index(1)])
+
+
+@inlined
+def likelihood_ratio(counts: Counts, area: int, category: int, step: int) -> float:
+    """For a step in one count alone."""
+    ratio = 1.0
+    for entry in queries_of(counts, category):
+        ratio *= cell_ratio(counts, area, counts.queries[entry], step, counts.paths.shape[1])
+    return ratio
+
+
+@inlined
+def take_step(counts: Counts, rates: Rates, area: int, category: int, step: int) -> None:
+    shift_count(counts, rates, area, category, step)
+    for entry in queries_of(counts, category):
+        shift_cells(counts, area, counts.queries[entry], step, counts.paths.shape[1])

@@ -69,8 +69,10 @@ def compile_kernels() -> None:
     areas = Areas.from_frame(nesting, xy=rng.random((16, 2)))
     values = [np.full((len(level), 4), np.nan) for level in areas.levels]
     values[0][1:] = 3, 4, 5, 12
-    settings = Settings(noise="learn", focus=("a",), warmup=4, max_draws=1, mesh_nodes=30)
-    sample(Tables(areas, Queries.of("abc"), tuple(values)), settings, MemoryStore())
+    settings = Settings(noise="learn", focus=("a",), chains=2, warmup=4, max_draws=1, mesh_nodes=30)
+    for first_row in (np.nan, 0):
+        values[0][0] = first_row
+        sample(Tables(areas, Queries.of("abc"), tuple(values)), settings, MemoryStore())
 
 
 def _advance(

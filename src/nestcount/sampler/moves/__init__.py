@@ -1,1 +1,1 @@
-"""Metropolis moves on the counts. Every proposal is symmetric."""
+"""Metropolis moves on the counts."""

@@ -15,11 +15,9 @@ from nestcount.sampler.counts import (
     Counts,
     Index,
     Scope,
-    cell_ratio,
+    likelihood_ratio,
     prior_ratio,
-    queries_of,
-    shift_cells,
-    shift_count,
+    take_step,
 )
 
 MAX_LINKS = 6
@@ -53,12 +51,12 @@ def cycles(
             if not ratio > 0:
                 break
             log_ratio += np.log(ratio)
-            _step(counts, rates, Index(leg[0]), Index(leg[1]), leg[2])
+            take_step(counts, rates, Index(leg[0]), Index(leg[1]), leg[2])
             done += 1
         if done < length * size or not np.log(high_uniform(bits)) < log_ratio:
             for undone in range(done - 1, -1, -1):
                 leg = legs[undone % length]
-                _step(counts, rates, Index(leg[0]), Index(leg[1]), -leg[2])
+                take_step(counts, rates, Index(leg[0]), Index(leg[1]), -leg[2])
 
 
 @inlined
@@ -120,13 +118,4 @@ def _step_ratio(counts: Counts, rates: Rates, area: int, category: int, step: in
     if counts.values[area, category] + step < 0:
         return 0.0
     top, bottom = prior_ratio(counts, rates, area, category, step, 0)
-    for entry in queries_of(counts, category):
-        top *= cell_ratio(counts, area, counts.queries[entry], step, counts.paths.shape[1])
-    return top / bottom
-
-
-@inlined
-def _step(counts: Counts, rates: Rates, area: int, category: int, step: int) -> None:
-    shift_count(counts, rates, area, category, step)
-    for entry in queries_of(counts, category):
-        shift_cells(counts, area, counts.queries[entry], step, counts.paths.shape[1])
+    return top / bottom * likelihood_ratio(counts, area, category, step)

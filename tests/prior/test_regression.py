@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.special import gammaln
+
+from nestcount.experiments.sbc import SETTINGS, SPEC, village
+from nestcount.prior import vector_math
+from nestcount.prior.density import log_density, visit
+from nestcount.prior.response import Response, log_likelihood
+from nestcount.prior.simulate import simulate
+from nestcount.sampler.problem import Problem
+
+
+@pytest.mark.parametrize("name", ["total", "focus1"])
+def test_the_gradient_matches_finite_differences(name):
+    rng, prior = np.random.default_rng(0), Problem.of(village(6), SETTINGS, SPEC).new_prior()
+    counts = simulate(prior, rng)
+    prior.start(counts, rng)
+    prior.update(counts, rng, tune=True)
+    regression = prior.regressions[name]
+
+    def evaluate(position):
+        gradient = np.empty(len(position))
+        visit(regression.target, position)
+        return log_density(regression.target, position, gradient), gradient
+
+    here, steps = regression.position, 1e-5 * np.eye(len(regression.position))
+    differences = [(evaluate(here + step)[0] - evaluate(here - step)[0]) / 2e-5 for step in steps]
+    assert evaluate(here)[1] == pytest.approx(differences, abs=1e-4)
+
+
+@pytest.mark.parametrize("predictor", [-5000.0, 800.0, 5000.0])
+def test_a_runaway_predictor_gains_no_likelihood(predictor):
+    response = Response(True, *(np.array([value]) for value in (3.0, 3.0, 0.0, 0.0)))
+    assert log_likelihood(response, np.array([predictor]), np.zeros(1), np.zeros(1)) <= 0
+
+
+@settings(deadline=None)
+@given(st.floats(-700, 700), st.floats(1e-100, 1e5), st.integers(0, 10**6))
+def test_the_vectorised_functions_match_the_librarys(x, start, steps):
+    assert vector_math.exp(x) == pytest.approx(np.exp(x), rel=1e-11, abs=0)
+    assert vector_math.log(np.exp(x)) == pytest.approx(x, abs=1e-11)
+    expected = gammaln(start + steps) - gammaln(start)
+    assert vector_math.log_rising(start, float(steps)) == pytest.approx(expected, abs=1e-7)
