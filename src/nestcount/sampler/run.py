@@ -26,6 +26,7 @@ FIRST_CHECK = 1000
 # Among many quantities, the worst R-hat meets the standard at about this many effective draws.
 LIKELY_ESS = 2 * MIN_ESS
 SECONDS_BETWEEN_REPORTS = 0.25
+STARTING = "Starting (a first fit also compiles the sampler)"
 
 OnProgress = Callable[[Progress], None] | None
 
@@ -93,6 +94,7 @@ def _advance(
                 future.result()
             if on_progress:
                 done = sum(min(int(each.chain.cycles), each_cycles) for each in recorders)
-                on_progress(Progress("Sampling", done, each_cycles * len(recorders)))
+                stage = "Sampling" if done else STARTING
+                on_progress(Progress(stage, done, each_cycles * len(recorders)))
     finally:
         stop.set()

@@ -32,7 +32,7 @@ def vacate(
         own_seed = bits_at(seed, area)
         bits, step = bits_at(own_seed, -1), -1 if settled[area] else 1
         if step > 0:
-            total = np.int64(low_choice(bits, TOTALS))
+            total = int(np.int64(low_choice(bits, TOTALS)))
             _set_settled(rates, settled, area, True)
         mean = rates.rates[area].sum()
         log_poisson = total * np.log(mean) - mean - math.lgamma(total + 1)
