@@ -12,7 +12,7 @@ from nestcount.io.exports.words import Kind
 # How far from either end of a sheet a title block or a footer can reach.
 MARGIN = 200
 _TABLEBUILDER = re.compile(r"^counting ?:|table ?builder|randomly adjusted", re.IGNORECASE)
-_PROSE = re.compile(r"[:©*#]|\(c\)|^(info|notes?|source|copyright)\b|( \S+){6}", re.IGNORECASE)
+_PROSE = re.compile(r"[:©*#`]|\(c\)|^(info|notes?|source|copyright)\b|( \S+){6}", re.IGNORECASE)
 _ANNOTATION = re.compile(r"(.* - )?(annotations?|rse|relative standard error)", re.IGNORECASE)
 
 
