@@ -12,12 +12,11 @@ from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "nogil": True}
 # Enough freedom to vectorise sums. It can fold `isfinite` away, so callers make that test.
-_OPTIONS: dict[str, Any] = {
-    "fastmath": {"contract", "reassoc", "nsz"},
-    "error_model": "numpy",
-    "nogil": True,
-}
+_KERNEL_MATH = {"contract", "reassoc", "nsz"}
+# Loops in small functions have a few turns each. Vectorised, they take twice as long.
+_INLINED_MATH = _KERNEL_MATH - {"reassoc"}
 
 
 @cache
@@ -34,11 +33,11 @@ def kernel(function: Function) -> Function:
     config: Any = numba.config
     users_folder, config.CACHE_DIR = config.CACHE_DIR, _cache_folder()
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, fastmath=_KERNEL_MATH, **_OPTIONS)(function))
     finally:
         config.CACHE_DIR = users_folder
 
 
 def inlined(function: Function) -> Function:
     """Compile a small function into the kernels that call it."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, fastmath=_INLINED_MATH, **_OPTIONS)(function))

@@ -102,23 +102,28 @@ def field_precision(basis: Basis, j: int, kappa2: float, s2: float) -> float:
 
 @kernel
 def multiply(matrix: Rows, vector: NDArray, out: NDArray) -> None:
-    starts, columns, values = matrix
     for row in range(len(out)):
-        total, entry = 0.0, starts[row]
-        while entry < starts[row + 1]:
-            total += values[entry] * vector[columns[entry]]
-            entry += np.uint32(1)
-        out[row] = total
+        out[row] = _row_product(matrix, row, vector)
+
+
+@inlined
+def _row_product(matrix: Rows, row: int, vector: NDArray) -> float:
+    starts, columns, values = matrix
+    total, entry, stop = 0.0, np.uint64(starts[row]), np.uint64(starts[row + 1])
+    while entry < stop:
+        total += values[entry] * vector[columns[entry]]
+        entry += np.uint64(1)
+    return total
 
 
 @kernel
 def add_transposed(matrix: Rows, vector: NDArray, out: NDArray) -> None:
     starts, columns, values = matrix
     for row in range(len(starts) - 1):
-        value, entry = vector[row], starts[row]
-        while entry < starts[row + 1]:
+        value, entry, stop = vector[row], np.uint64(starts[row]), np.uint64(starts[row + 1])
+        while entry < stop:
             out[columns[entry]] += values[entry] * value
-            entry += np.uint32(1)
+            entry += np.uint64(1)
 
 
 @kernel

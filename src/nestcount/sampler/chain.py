@@ -16,8 +16,8 @@ from nestcount.sampler.moves.vacate import vacate
 from nestcount.sampler.problem import Problem
 from nestcount.sampler.start import dispersed_counts
 
-# A focus category's counts are mostly hidden, so its regression needs the most rounds.
-FOCUS_ROUNDS = 2
+# A focus category's counts are mostly hidden, so its regression has all rounds but the first alone.
+PRIOR_ROUNDS = 3
 # The tables say far less about a learned law than the counts do, so it too needs more.
 LAW_ROUNDS = 2
 SWEEPS = 2
@@ -48,7 +48,7 @@ class Chain:
         if self.law:
             self.law.start(self.rng)
 
-    def cycle(self, tune: bool = False) -> None:
+    def cycle(self, tune: bool = False, prior_rounds: int = PRIOR_ROUNDS) -> None:
         counts, prior, sweep, rng = self.counts, self.prior, self.problem.sweep, self.rng
         for _ in range(LAW_ROUNDS if self.law else 1):
             for _ in range(SWEEPS):
@@ -58,9 +58,10 @@ class Chain:
         if vacancy := prior.vacancy:
             chance = float(vacancy.chance)
             vacate(counts, prior.rates, vacancy.eligible, vacancy.settled, chance, new_seed(rng))
-        prior.update(counts.values, rng, tune)
+        if prior_rounds:
+            prior.update(counts.values, rng, tune)
         focus = prior.focus.astype(np.uint32)
-        for _ in range(FOCUS_ROUNDS if len(focus) else 0):
+        for _ in range(prior_rounds - 1 if len(focus) else 0):
             sweep.some(counts, prior.rates, focus, rng)
             prior.update_focus(counts.values, rng, tune)
         self.cycles += 1

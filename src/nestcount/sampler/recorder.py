@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from nestcount.sampler.chain import Chain
+from nestcount.sampler.chain import PRIOR_ROUNDS, Chain
 from nestcount.sampler.problem import Problem
 from nestcount.sampler.settings import Settings
 from nestcount.sampler.store import DRAWS_PER_SEGMENT, Store
 
-CYCLES_PER_DRAW = 2
+# The prior's rounds in each cycle of a draw. Counts alone converge as soon with far fewer.
+SCHEDULES = {"all": (PRIOR_ROUNDS, PRIOR_ROUNDS), "counts": (0, 1)}
 CYCLES_PER_WARMUP_SAVE = 50
 
 
@@ -19,13 +20,14 @@ class Recorder:
     def __init__(self, problem: Problem, settings: Settings, store: Store, number: int) -> None:
         self.problem, self.settings, self.store, self.number = problem, settings, store, number
         self.chain = Chain(problem, np.random.default_rng([settings.seed, number]))
+        self.schedule = SCHEDULES[settings.converge]
         self.segments, saved = store.resume(number)
         self.started = saved is not None
         if saved is not None:
             self.chain.restore(saved)
 
     def cycles_for(self, segments: int) -> int:
-        return self.settings.warmup + segments * DRAWS_PER_SEGMENT * CYCLES_PER_DRAW
+        return self.settings.warmup + segments * DRAWS_PER_SEGMENT * len(self.schedule)
 
     def advance(self, segments: int, after_cycle: Callable[[], None]) -> None:
         """Run until the store holds this many segments. `after_cycle` may raise to stop it."""
@@ -45,8 +47,8 @@ class Recorder:
         chain, values = self.chain, self.chain.counts.values
         counts, parameters = np.empty((DRAWS_PER_SEGMENT, *values.shape), values.dtype), []
         for draw in counts:
-            for _ in range(CYCLES_PER_DRAW):
-                chain.cycle()
+            for prior_rounds in self.schedule:
+                chain.cycle(prior_rounds=prior_rounds)
                 after_cycle()
             draw[:] = values
             parameters.append(chain.parameters())

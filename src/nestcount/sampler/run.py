@@ -25,6 +25,8 @@ from nestcount.sampler.store import DRAWS_PER_SEGMENT, MemoryStore, Store
 FIRST_CHECK = 1000
 # Among many quantities, the worst R-hat meets the standard at about this many effective draws.
 LIKELY_ESS = 2 * MIN_ESS
+# A few cells may fail, so they need fewer.
+LIKELY_CELL_ESS = 1.5 * MIN_ESS
 SECONDS_BETWEEN_REPORTS = 0.25
 STARTING = "Starting (a first fit also compiles the sampler)"
 
@@ -48,16 +50,16 @@ def sample(
             parameters = diagnose_parameters(store.traces(segments), labels)
             judged = parameters if settings.converge == "all" else ()
             converged = all(each.converged for each in judged)
-            lowest, growth = min((each.ess for each in judged), default=np.inf), 1.1
+            growth = max(1.1, LIKELY_ESS / min((each.ess for each in judged), default=np.inf))
             # Checking the cells costs as much as many draws, so it waits for the parameters.
             if converged or segments == cap:
                 levels = diagnose_cells(store.counts(segments), tables, pool)
                 converged &= all(each.converged for each in levels)
                 if converged or segments == cap:
                     break
-                lowest, growth = min(each.low_ess for each in levels if each.cells), 1.3
-            growth = min(2.0, max(growth, LIKELY_ESS / lowest))
-            segments = min(cap, math.ceil(segments * growth))
+                lowest = min(each.low_ess for each in levels if each.cells)
+                growth = max(1.3, LIKELY_CELL_ESS / lowest)
+            segments = min(cap, math.ceil(segments * min(2.0, growth)))
     draws = f"{settings.chains} chains of {segments * DRAWS_PER_SEGMENT:,} draws"
     words = verdict(judged, levels, draws), tuple(describe(prior, tables))
     return Outcome(segments, converged, words[0], parameters, levels, labels, words[1])
