@@ -6,7 +6,7 @@ from scipy.stats import norm
 
 from nestcount.data.errors import NestcountError
 from nestcount.data.tables import HIDDEN
-from nestcount.noise.family import REACH, family_law
+from nestcount.noise.family import ABS, FAR_SDS, REACH, family_law
 from nestcount.noise.spec import parse_law, parse_noise
 
 LAWS = [
@@ -75,14 +75,31 @@ def test_family_holds_a_cell_key_law():
     values, true = np.arange(40)[:, None], np.arange(25)
     member = family_law([np.sqrt(3), 0.5, 1, 1, 1, 1]).log_pmf(values, true)
     expected = parse_law("cellkey:D=12,V=3,js=2").log_pmf(values, true)
-    assert np.exp(member) == pytest.approx(np.exp(expected), abs=1e-3)
+    gaps = abs(np.exp(member) - np.exp(expected)).max(axis=0)
+    # The cell key's row for 1 rises again far out, and the family's may not.
+    assert gaps[1] < 0.01
+    assert np.delete(gaps, 1).max() < 1e-3
 
 
-def test_unbiased_members_have_no_bias():
+def test_unbiased_members_lose_only_what_the_cap_on_far_tails_takes():
     for scale, tails, steady in product(np.linspace(0.7, 3, 12), np.linspace(0.08, 1, 7), (0, 1)):
         rows = np.exp(family_law([scale, tails, 1, steady, 1, 1]).log_table)
         assert rows.sum(axis=1) == pytest.approx(1)
-        assert rows @ np.arange(-REACH, REACH + 1) == pytest.approx(0, abs=1e-6)
+        bias = rows @ np.arange(-REACH, REACH + 1)
+        assert bias.max() < 1e-6
+        assert bias[2:].min() > (-0.1 if steady else -0.002)
+        assert bias[-1] == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize("values", [ABS, (1, 0.1, 1, 1, 1, 1), (3, 0.2, 0.5, 1, 0.5, 1)])
+def test_a_published_value_has_no_second_mode_or_hole_far_from_it(values):
+    law, far = family_law(values), int(FAR_SDS * values[0]) + 1
+    falls = np.diff(law.log_pmf(0, np.arange(far, 40)))
+    assert np.isfinite(falls).all()
+    assert (falls < 0).all()
+    for published in range(far + 2, REACH + 2):
+        rises = np.diff(law.log_pmf(published, np.arange(1, published - far + 2)))
+        assert (rises > -0.1).all()
 
 
 def test_family_holds_an_unbiased_law_that_hides_every_one():

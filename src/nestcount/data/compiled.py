@@ -40,4 +40,6 @@ def kernel(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a small function into the kernels that call it."""
-    return cast(Function, numba.njit(forceinline=True, fastmath=_INLINED_MATH, **_OPTIONS)(function))
+    return cast(
+        Function, numba.njit(forceinline=True, fastmath=_INLINED_MATH, **_OPTIONS)(function)
+    )

@@ -6,7 +6,7 @@ exp(-|change / width|^(1 / tails)), with the width that makes `scale` their stan
 weights over {0, 3, 4, ...} until they have no bias; the rest sends the weight of 2 or less to 0, as
 the minimal law does. Of the unbiased part, a share `steady` is also stretched to the variance of a
 large count, as a cell key law is. `shown_1` and `shown_2` then scale the chance that a true 1 or 2
-is published as anything but 0.
+is published as anything but 0. Far tails are capped, which can leave the smallest counts a bias.
 """
 
 import math
@@ -29,6 +29,8 @@ REACH = 16
 ROWS = REACH + SMALLEST_SHOWN + 1
 # However thin the tails, a change is never more than e^TAIL_SLOPE times rarer than the next.
 TAIL_SLOPE = 4.0
+# A value this far above a count is no likelier from it than from the next count.
+FAR_SDS = 2.5
 # An unbiased 1 or 2 cannot have a variance below 2.
 LEAST_VARIANCE = 2.1
 
@@ -51,17 +53,23 @@ def log_table(values: NDArray) -> NDArray:
     variance = (weights * np.arange(-REACH, REACH + 1) ** 2).sum() / total
     table = np.full((ROWS, len(weights)), -np.inf)
     table[0, REACH] = 0.0
-    for true in range(1, ROWS):
-        tilted = _unbiased_row(weights, true, 0.0)
+    above = np.ones(len(weights))
+    for true in range(ROWS - 1, 0, -1):
+        row = _unbiased_row(weights, true, 0.0)
         least = LEAST_VARIANCE if true < SMALLEST_SHOWN else 0.0
-        tilted += steady * (_unbiased_row(weights, true, max(variance, least)) - tilted)
-        kept = values[3 + true] if true < SMALLEST_SHOWN else 1.0
-        zero = 0.0
-        for column in range(len(weights)):
-            mass = unbiased * tilted[column] + (1 - unbiased) * weights[column] / total
-            shown = mass * kept if true + column - REACH >= SMALLEST_SHOWN else 0.0
-            table[true, column] = np.log(shown)
-            zero += mass - shown
+        stretched = _unbiased_row(weights, true, max(variance, least))
+        for column in range(len(row)):
+            tilted = row[column] + steady * (stretched[column] - row[column])
+            row[column] = unbiased * tilted + (1 - unbiased) * weights[column] / total
+            # A stretch can lift the far tail into a second mode, where chains would stick.
+            if column - REACH > FAR_SDS * scale:
+                row[column] = min(row[column], above[column - 1])
+        above, kept = row, values[3 + true] if true < SMALLEST_SHOWN else 1.0
+        whole, zero = row.sum(), 0.0
+        for column in range(len(row)):
+            shown = kept if true + column - REACH >= SMALLEST_SHOWN else 0.0
+            table[true, column] = np.log(shown * row[column] / whole)
+            zero += (1 - shown) * row[column] / whole
         if true <= REACH:
             table[true, REACH - true] = np.log(zero)
     return table
