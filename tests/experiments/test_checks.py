@@ -50,7 +50,7 @@ def test_absent_and_hidden_cells_are_not_replicated_as_numbers(tmp_path, noise, 
 def test_each_draw_is_replicated_under_its_own_learned_law(tmp_path):
     # Chain 0 has true 1s and chain 1 true 2s, and each one's law never shows those.
     draws = np.ones((2, 25, 50, 2), dtype=np.int32) * np.int32([1, 2])[:, None, None, None]
-    laws = np.repeat([[[2.0, 2, 1, 0, 1]], [[3.0, 2, 1, 1, 0]]], 25, axis=1)
+    laws = np.repeat([[[2.0, 0.5, 1, 0, 0, 1]], [[3.0, 0.5, 1, 0, 1, 0]]], 25, axis=1)
     settings = Settings(noise="learn")
     fit = store_fit(tmp_path / "fit.nc", Study(full_tables(50)), settings, draws, {"noise": laws})
     nonzero = select(predictive_checks(fit), level="block", statistic="nonzero")
