@@ -63,6 +63,7 @@ studies:
     focus: [Multiple family household]
     expect: { MB: 2000 } # The city is generated with this many blocks.
     replicates: 1
+    learn_noise: false # That fit alone would take longer than all the others.
     held_out: [SA1]
     sampler: { mesh_nodes: 150, warmup: 100 }
     threads: 1 # Cores for each real fit; one per chain by default. Small fits gain little from more.
