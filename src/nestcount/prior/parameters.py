@@ -51,7 +51,7 @@ def describe(prior: Prior, tables: Tables) -> list[str]:
     ]
     lines = [f"Totals: a Poisson regression with {terms[0]}, {terms[1]}, and {terms[2]}."]
     if prior.vacancy:
-        lines.append(f"A {tables.areas.names[0]} may also be vacant, with a learned chance.")
+        lines.append(f"Any {tables.areas.names[0]} may also be vacant, with a learned chance.")
     lines += [
         f"Share of {categories[category]} (focus{j}): a binomial regression with the same terms."
         for j, category in enumerate(prior.focus, 1)

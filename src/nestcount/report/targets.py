@@ -27,8 +27,9 @@ COSTS = {
 COST_NOTE = (
     "Focus category; means over {replicates} replicate(s), ± the standard error of the paired "
     "difference between replicates. The paper's model always assumes minimal noise, and the "
-    "default model is given the mock's law. Under minimal noise the two differ only in their "
-    "priors and in the rows that they count, so those rows show what is not due to the likelihood."
+    "default model is given the mock's law, if it has one. Under minimal noise the two differ only "
+    "in their priors and in the rows that they count, so those rows show what is not due to the "
+    "likelihood."
 )
 
 

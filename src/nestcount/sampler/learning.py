@@ -45,7 +45,7 @@ class LearnedLaw:
 
     def write_ratios(self) -> None:
         for rows in self.rows:
-            self.likelihood.tabulate(rows, family_law(self.values))
+            self.likelihood.change_law(rows, family_law(self.values))
 
     def state(self) -> Mapping[str, NDArray]:
         return {"logits": self.logits, **self.walk.state()}

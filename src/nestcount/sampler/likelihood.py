@@ -63,7 +63,7 @@ class Likelihood:
         self.ratios = np.ones((used, STEPS))
         self.possible = np.ones(used, dtype=bool)
         for rows in self.rows:
-            self.tabulate(rows, rows.law)
+            self._tabulate(rows)
         self.cursors = np.empty(published.size, dtype=np.uint32)
         self.point_at(counts)
 
@@ -71,14 +71,12 @@ class Likelihood:
         entries = np.where(self.present, self._origin + self._answers(counts), 0)
         self.cursors[:] = entries.ravel() * STEPS + 1
 
-    def tabulate(self, rows: Rows, law: Law) -> None:
-        logs = law.log_pmf(rows.published, rows.true)
-        possible = np.isfinite(logs)
-        self.possible[rows.entries] = possible.ravel()
-        rises = np.diff(_penalised(logs, possible), axis=1).clip(-600, 600)
-        ratios = self.ratios[rows.entries].reshape(*logs.shape, STEPS)
-        ratios[:, 1:, 0], ratios[:, :-1, 2] = np.exp(-rises), np.exp(rises)
-        ratios[:, 0, 0] = ratios[:, -1, 2] = 0
+    def change_law(self, rows: Rows, law: Law) -> None:
+        """To one with the same reach, tail slope and impossible outcomes, whose ratios therefore
+        differ only near the published value."""
+        first = (rows.published.astype(int) - rows.true[:, :1] - law.reach - 1).clip(0)
+        near = first + np.arange(2 * law.reach + 3)
+        self._write_ratios(rows, near, law.log_pmf(rows.published, rows.true[:, :1] + near))
 
     def occupancy(self, rows: Rows) -> NDArray:
         """How many cells sit at each of a law's entries."""
@@ -92,6 +90,19 @@ class Likelihood:
         tiers = np.searchsorted(self.first_node, nodes, side="right") - 1
         levels, areas = np.array(self.levels)[tiers], nodes - self.first_node[tiers]
         return list(zip(levels.tolist(), areas.tolist(), queries.tolist(), strict=True))
+
+    def _tabulate(self, rows: Rows) -> None:
+        logs = rows.law.log_pmf(rows.published, rows.true)
+        self.possible[rows.entries] = np.isfinite(logs).ravel()
+        self._write_ratios(rows, rows.true - rows.true[:, :1], logs)
+
+    def _write_ratios(self, rows: Rows, columns: NDArray, logs: NDArray) -> None:
+        rises = np.diff(_penalised(logs), axis=1).clip(-600, 600)
+        ratios = self.ratios[rows.entries].reshape(*rows.true.shape, STEPS)
+        row = np.arange(len(ratios))[:, None]
+        ratios[row, columns[:, 1:], 0] = np.exp(-rises)
+        ratios[row, columns[:, :-1], 2] = np.exp(rises)
+        ratios[:, 0, 0] = ratios[:, -1, 2] = 0
 
     def _answers(self, counts: NDArray) -> NDArray:
         answers = self.tables.answers(counts)
@@ -116,7 +127,8 @@ def _lay_out(law: Law, published: NDArray, true: NDArray, first: int) -> tuple[R
     return Rows(law, slice(first, first + counts.size), values[:, None], counts), origin
 
 
-def _penalised(logs: NDArray, possible: NDArray) -> NDArray:
+def _penalised(logs: NDArray) -> NDArray:
+    possible = np.isfinite(logs)
     position, width = np.arange(logs.shape[1]), logs.shape[1]
     before = np.maximum.accumulate(np.where(possible, position, -width), axis=1)
     after = np.minimum.accumulate(np.where(possible, position, 2 * width)[:, ::-1], axis=1)[:, ::-1]

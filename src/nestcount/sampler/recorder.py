@@ -9,8 +9,13 @@ from nestcount.sampler.problem import Problem
 from nestcount.sampler.settings import Settings
 from nestcount.sampler.store import DRAWS_PER_SEGMENT, Store
 
-# The prior's rounds in each cycle of a draw. Counts alone converge as soon with far fewer.
-SCHEDULES = {"all": (PRIOR_ROUNDS, PRIOR_ROUNDS), "counts": (0, 1)}
+# The prior's rounds in each cycle of a draw. The time goes to whatever must converge and mixes
+# slowest: the prior's variances, or the counts, or a learned law, which moves only with the counts.
+SCHEDULES = {
+    "all": (PRIOR_ROUNDS, PRIOR_ROUNDS),
+    "counts": (0, 1),
+    "law": (0, 0, 0, 0, 0, PRIOR_ROUNDS),
+}
 CYCLES_PER_WARMUP_SAVE = 50
 
 
@@ -20,7 +25,8 @@ class Recorder:
     def __init__(self, problem: Problem, settings: Settings, store: Store, number: int) -> None:
         self.problem, self.settings, self.store, self.number = problem, settings, store, number
         self.chain = Chain(problem, np.random.default_rng([settings.seed, number]))
-        self.schedule = SCHEDULES[settings.converge]
+        judges_law = problem.noise.learn and settings.converge == "all"
+        self.schedule = SCHEDULES["law" if judges_law else settings.converge]
         self.segments, saved = store.resume(number)
         self.started = saved is not None
         if saved is not None:
