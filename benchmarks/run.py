@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import studies
-from measurements import DEFAULT, PAPER, efficiency, pace, point_estimators, proposals, whole_fit
+from measurements import DEFAULT, efficiency, pace, point_estimators, proposals, whole_fit
 
 from nestcount.io.study_file import save_study
 
@@ -34,14 +34,10 @@ def saved(folder: Path, study: studies.Study) -> Path:
 
 def fits(reference: Path, folder: Path) -> Rows:
     perth = saved(folder, studies.perth(reference))
-    two, paper = (alone(whole_fit, perth, settings, 2) for settings in (DEFAULT, PAPER))
-    for name, fit in (("default", two), ("paper's", paper)):
+    one, two = (alone(whole_fit, perth, DEFAULT, cores) for cores in (1, 2))
+    for cores, fit in (("1 core", one), ("2 cores", two)):
         state = f"{'converged' if fit['ok'] else 'NOT converged'} in {fit['draws']} draws a chain"
-        times = f"{fit['cpu']:.0f} CPU-s, {fit['wall']:.0f} s"
-        yield f"Perth, {name} model, 2 cores", f"{times}, {state}"
-    yield "Default model's CPU time over the paper's model's", f"{two['cpu'] / paper['cpu']:.2f}"
-    one = alone(whole_fit, perth, DEFAULT, 1)
-    yield "Perth, default model, 1 core", f"{one['cpu']:.0f} CPU-s, {one['wall']:.0f} s"
+        yield f"Perth, {cores}", f"{fit['cpu']:.0f} CPU-s, {fit['wall']:.0f} s, {state}"
     yield "Speed-up on 2 cores", f"{one['wall'] / two['wall']:.2f}"
     yield "Peak memory, Perth, 2 cores", f"{two['gigabytes']:.2f} GB"
 
