@@ -14,8 +14,9 @@ from nestcount.experiments.sbc import SPEC, quantities, village
 from nestcount.prior.parameters import parameter_labels
 from nestcount.prior.simulate import simulate
 from nestcount.prior.spec import PAPER
-from nestcount.sampler.chain import Chain
+from nestcount.sampler.chain import PRIOR_ROUNDS, Chain
 from nestcount.sampler.problem import Problem
+from nestcount.sampler.recorder import SCHEDULES
 from nestcount.sampler.settings import Settings
 
 STEPS = 5
@@ -24,9 +25,10 @@ PROPER_PAPER = replace(
 )
 
 
-def drifts(spec, runs, spoil=lambda chain: None):
+def drifts(spec, runs, spoil=lambda chain: None, absent=(), schedule=(PRIOR_ROUNDS,)):
     """Each quantity's drift in location and in spread, in standard errors, and its memory."""
     rng, blank = np.random.default_rng(0), village(4)
+    blank.values[0][list(absent)] = np.nan
     problem = Problem.of(blank, Settings(noise="minimal", focus=("rare",), mesh_nodes=25), spec)
     chain = Chain(problem, rng)
     chain.start()
@@ -41,7 +43,8 @@ def drifts(spec, runs, spoil=lambda chain: None):
             tables = problem.noise.publish(counts, blank, rng)
             chain.observe(replace(problem, tables=tables), counts)
             spoil(chain)
-            chain.cycle()
+            for prior_rounds in schedule:
+                chain.cycle(prior_rounds=prior_rounds)
         last.append(quantities(chain.parameters(), labels, counts))
     ranks = pd.DataFrame(first + last).rank(pct=True) - 0.5
     before, after = ranks[:runs], ranks[runs:].reset_index(drop=True)
@@ -54,6 +57,11 @@ def test_the_gibbs_loop_keeps_the_prior(spec):
     z, memory = drifts(spec, runs=500)
     assert z.abs().max() < 4, z.abs().idxmax()
     assert memory.filter(regex="sd|range|concentration").max() < 0.9, "a parameter hardly moves"
+
+
+def test_a_refit_with_absent_rows_keeps_the_prior():
+    z, _ = drifts(SPEC, runs=300, absent=[0, 1, 2, 4, 5, 8], schedule=SCHEDULES["counts"])
+    assert z.abs().max() < 4, z.abs().idxmax()
 
 
 def favour_births(chain):

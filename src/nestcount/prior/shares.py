@@ -79,12 +79,22 @@ class Shares:
 
 
 def dirichlet(weights: NDArray, rng: np.random.Generator) -> NDArray:
-    """A draw for each row. Gamma(a + 1) U^(1 / a), in logs, survives the smallest weights."""
+    """A draw for each row."""
+    scaled = np.exp(_log_gammas(weights, rng).clip(np.log(SMALLEST_SHARE)))
+    return scaled / scaled.sum(axis=-1, keepdims=True)
+
+
+def log_dirichlet(weights: NDArray, rng: np.random.Generator) -> NDArray:
+    logs = _log_gammas(weights, rng)
+    return logs - np.log(np.exp(logs).sum(axis=-1, keepdims=True))
+
+
+def _log_gammas(weights: NDArray, rng: np.random.Generator) -> NDArray:
+    """Less each row's largest. Gamma(a + 1) U^(1 / a), in logs, survives the smallest weights."""
     logs = (
         np.log(rng.standard_gamma(weights + 1)) - rng.standard_exponential(weights.shape) / weights
     )
-    scaled = np.exp((logs - logs.max(axis=1, keepdims=True)).clip(np.log(SMALLEST_SHARE)))
-    return scaled / scaled.sum(axis=1, keepdims=True)
+    return logs - logs.max(axis=-1, keepdims=True)
 
 
 @kernel

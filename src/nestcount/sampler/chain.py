@@ -59,6 +59,7 @@ class Chain:
             chance = float(vacancy.chance)
             vacate(counts, prior.rates, vacancy.eligible, vacancy.settled, chance, new_seed(rng))
         if prior_rounds:
+            self.problem.resplit.move(counts, prior, rng)
             prior.update(counts.values, rng, tune)
         focus = prior.focus.astype(np.uint32)
         for _ in range(prior_rounds - 1 if len(focus) else 0):

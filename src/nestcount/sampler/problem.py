@@ -14,6 +14,7 @@ from nestcount.prior.design import Design
 from nestcount.prior.model import Prior
 from nestcount.prior.spec import DEFAULT, PAPER, PriorSpec
 from nestcount.sampler.feasibility import require_possible_values
+from nestcount.sampler.moves.resplit import Resplit
 from nestcount.sampler.settings import Settings
 from nestcount.sampler.start import typical_counts
 from nestcount.sampler.sweep import UNIT_STEP_SD, Sweep
@@ -32,6 +33,7 @@ class Problem:
     focus: list[int]
     typical: NDArray
     sweep: Sweep
+    resplit: Resplit
 
     @classmethod
     def of(cls, tables: Tables, settings: Settings, spec: PriorSpec | None = None) -> Self:
@@ -53,7 +55,8 @@ class Problem:
             spec = replace(spec, vacancy=False)
         typical = typical_counts(tables)
         design = Design.of(tables.areas, spec, settings.mesh_nodes)
-        return cls(tables, noise, spec, design, focus, typical, Sweep(tables, noise, typical))
+        moves = Sweep(tables, noise, typical), Resplit(tables)
+        return cls(tables, noise, spec, design, focus, typical, *moves)
 
     def new_prior(self) -> Prior:
         return Prior(self.tables.areas, self.design, self.spec, self.typical.shape[1], self.focus)
