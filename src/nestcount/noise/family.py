@@ -22,7 +22,7 @@ NAMES = ("scale", "tails", "unbiased", "steady", "shown_1", "shown_2")
 # The prior is uniform between these bounds.
 LOWER = np.array([0.7, 0.08, 0.0, 0.0, 0.0, 0.0])
 UPPER = np.array([4.0, 1.0, 1.0, 1.0, 1.0, 1.0])
-# Posterior medians from the 2021 Perth tables, which the workflow's rule `abs_preset` derives.
+# Posterior medians from the 2021 Perth tables, to within 0.005: see the workflow's `abs_preset`.
 ABS = (1.97, 0.22, 0.999, 0.98, 0.002, 0.999)
 
 REACH = 16
