@@ -34,6 +34,10 @@ def write_export(
         margin.writerows([[publisher], [], [dataset], [f"{rows} by {columns}"]])
         margin.writerows([[f"Counting: {counting}"], []])
         margin.writerows([["Filters:"], ["Default Summation", counting], []])
-        csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator=",\n").writerows(body)
+        # Python 3.13 refuses a line terminator that holds the separator.
+        unended = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC, lineterminator="")
+        for line in body:
+            unended.writerow(line)
+            file.write(",\n")
         margin.writerows([[], [f"Dataset: {dataset}"], []])
         margin.writerows(["INFO", note] for note in notes)
