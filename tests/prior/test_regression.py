@@ -30,6 +30,18 @@ def test_the_gradient_matches_finite_differences(name):
     assert evaluate(here)[1] == pytest.approx(differences, abs=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_start_is_near_the_mode_where_one_class_is_far_from_the_rest(seed):
+    tables = village(20)
+    prior = Problem.of(tables, SETTINGS, SPEC).new_prior()
+    near = (tables.areas.covariates["river"] == "near").to_numpy()
+    counts = np.where(near[:, None], [2, 1, 1], [1, 500, 500]).astype(np.int32)
+    prior.start(counts, np.random.default_rng(seed))
+    predictor = prior.regressions["focus1"].predictor()
+    assert predictor[near].mean() == pytest.approx(0, abs=1.5)
+    assert predictor[~near].mean() == pytest.approx(np.log(1 / 1000), abs=1.5)
+
+
 @pytest.mark.parametrize("predictor", [-5000.0, 800.0, 5000.0])
 def test_a_runaway_predictor_gains_no_likelihood(predictor):
     response = Response(True, *(np.array([value]) for value in (3.0, 3.0, 0.0, 0.0)))

@@ -25,6 +25,9 @@ MAX_STEPS = 12
 CAREFUL_SHARE = 0.1
 TARGET_ACCEPTANCE = 0.7
 CURVATURE_SAMPLES = 12
+# In a class of areas far from the region's rate, full steps overshoot the mode and never return.
+LONGEST_NEWTON_STEP = 1.0
+MAX_NEWTON_STEPS = 15
 
 
 class Regression:
@@ -68,11 +71,15 @@ class Regression:
             design.hyper_mean, np.linalg.inv(design.hyper_precision)
         )
         rest = trials.sum() - self.response.binomial * events.sum()
-        target.mean[:] = np.log((events.sum() + 0.5) / (rest + 0.5))
-        for _ in range(2):
-            self._rebase(target.mean, self.hyper)
-            self.position[: len(target.coefficients)] = 0
+        mean = np.full(len(events), np.log((events.sum() + 0.5) / (rest + 0.5)))
+        self.position[: len(target.coefficients)] = 0
+        for _ in range(MAX_NEWTON_STEPS):
+            self._rebase(mean, self.hyper)
             visit(target, self.position)
+            step = target.mean - mean
+            if abs(step).max() < LONGEST_NEWTON_STEP / 2:
+                break
+            mean += step.clip(-LONGEST_NEWTON_STEP, LONGEST_NEWTON_STEP)
         self.position[: len(target.coefficients)] = rng.normal(0, 1.5, len(target.coefficients))
         visit(target, self.position)
         pass_down(design.tree, self.effects, len(design.levels))
