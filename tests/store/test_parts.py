@@ -1,16 +1,18 @@
 """Joining parts. A stand-in for the sampler makes draws that show which unit and draw they are."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
-from nestcount.sampler.outcome import LevelDiagnostic, Outcome
+from nestcount.sampler.outcome import MIN_ESS, LevelDiagnostic, Outcome
 from nestcount.sampler.segments import DRAWS_PER_SEGMENT
 from nestcount.sampler.settings import Settings
 from nestcount.store.fitting import fit_study
-from nestcount.store.parts import fit_part, join_parts, part_names
+from nestcount.store.parts import JOINED_DRAWS, fit_part, join_parts, part_names
 from nestcount.store.posterior import Posterior
 from nestcount.study.areas import Areas
 from nestcount.study.errors import NestcountError
@@ -20,7 +22,7 @@ from nestcount.study.tables import Tables
 
 BLOCKS = 600
 # The segments that each zone needs to converge.
-NEEDS = {"east": 1, "north": 3, "west": 2}
+NEEDS = {"east": 1, "north": 4, "west": 2}
 SETTINGS = Settings(noise="gaussian:2;postcode/*=exact", chains=2, split_by="zone", max_draws=100)
 
 
@@ -62,44 +64,54 @@ def sampled(monkeypatch):
         return Outcome(segments, converged, f"{converged}.", (), levels, labels, ("A model.",))
 
     monkeypatch.setattr("nestcount.sampler.run.sample", sample)
+    monkeypatch.setattr("nestcount.store.parts.JOINED_DRAWS", 100)
     return log
 
 
-def assert_joined(path, length):
+def assert_joined(path, length=50, north_step=2):
     with Posterior(path) as joined:
-        counts = joined.counts[:, :, :]
+        counts, step = joined.counts[:, :, :], np.repeat([1, north_step, 1], 200)
         assert counts.shape == (2, length, BLOCKS, 2)
         assert (counts[..., 0] == np.arange(BLOCKS)).all()
-        assert (counts[..., 1] == np.arange(length)[:, None]).all()
+        assert (counts[..., 1] == np.outer(np.arange(length), step)).all()
+        assert (2 * joined.traces["spread"] == counts[:, :, ::200, 1]).all()
         assert joined.traces["slopes"].shape == (2, length, 6)
         return joined.outcome
 
 
-def test_parts_are_extended_to_the_longest_and_put_back_in_place(sampled, tmp_path):
+def test_a_slow_part_is_thinned_and_costs_the_others_nothing(sampled, tmp_path):
     fit_study(zoned_study(), SETTINGS, tmp_path / "fit.nc", progress=False)
-    outcome = assert_joined(tmp_path / "fit.nc", 75)
-    assert sorted(sampled) == [(zone, segment) for zone in NEEDS for segment in range(3)]
+    outcome = assert_joined(tmp_path / "fit.nc")
+    assert Counter(zone for zone, _ in sampled) == {"east": 2, "north": 4, "west": 2}
     assert outcome.converged
+    assert "keeps 50 draws a chain, evenly spaced in the 1 part that took more" in outcome.verdict
     assert outcome.labels["slopes"][:3] == ["a (east)", "b (east)", "a (north)"]
     assert list(tmp_path.iterdir()) == [tmp_path / "fit.nc"]
 
 
-def test_a_part_that_falls_short_is_named_and_continues_under_a_higher_cap(sampled, tmp_path):
-    fit_study(zoned_study(), replace(SETTINGS, max_draws=50), tmp_path / "fit.nc", progress=False)
-    outcome = assert_joined(tmp_path / "fit.nc", 50)
+@pytest.mark.parametrize(("cap", "short"), [(25, "2 of the 3 parts"), (50, "1 of the 3 parts")])
+def test_a_part_that_falls_short_is_named_and_continues_under_a_higher_cap(
+    sampled, tmp_path, cap, short
+):
+    fit_study(zoned_study(), replace(SETTINGS, max_draws=cap), tmp_path / "fit.nc", progress=False)
+    outcome = assert_joined(tmp_path / "fit.nc", cap, north_step=1)
     assert not outcome.converged
-    assert "NOT CONVERGED in 1 of the 3 parts by zone: north." in outcome.verdict
+    assert f"NOT CONVERGED in {short} by zone: north" in outcome.verdict
+    assert "evenly spaced" not in outcome.verdict
     fit_study(zoned_study(), SETTINGS, tmp_path / "fit.nc", progress=False)
-    assert assert_joined(tmp_path / "fit.nc", 75).converged
-    assert len(sampled) == 9
+    assert assert_joined(tmp_path / "fit.nc").converged
+    assert len(sampled) == 8
 
 
-def test_a_part_that_never_converges_is_thinned_evenly(sampled, tmp_path, monkeypatch):
-    monkeypatch.setitem(NEEDS, "north", 99)
-    fit_study(zoned_study(), SETTINGS, tmp_path / "fit.nc", progress=False)
-    with Posterior(tmp_path / "fit.nc") as joined:
-        assert list(joined.counts[:1, :, 199:201][0, -1, :, 1]) == [49, 98]
-        assert list(joined.traces["spread"][0, -1]) == [24.5, 49, 24.5]
+def test_thinning_costs_a_part_at_the_standard_few_of_its_effective_draws():
+    """A chain with one time scale, run until it has just the effective draws that are asked."""
+    rng, chains, drawn, cells = np.random.default_rng(0), 4, 2000, 200
+    steps = chains * drawn / MIN_ESS
+    memory = (steps - 1) / (steps + 1)
+    draws = lfilter([1], [1, -memory], rng.normal(size=(cells, chains, 2 * drawn)))[..., drawn:]
+    thinned = draws[..., :: drawn * chains // JOINED_DRAWS]
+    added = (thinned.mean(axis=(1, 2)) - draws.mean(axis=(1, 2))) ** 2 / (draws.var() / MIN_ESS)
+    assert added.mean() + 3 * added.std() / np.sqrt(cells) < 0.05
 
 
 def test_finished_parts_survive_a_kill_and_serve_no_other_fit(sampled, tmp_path):
@@ -110,8 +122,8 @@ def test_finished_parts_survive_a_kill_and_serve_no_other_fit(sampled, tmp_path)
     with pytest.raises(NestcountError, match="differs in: seed"):
         fit_study(zoned_study(), replace(SETTINGS, seed=1), tmp_path / "fit.nc", progress=False)
     fit_study(zoned_study(), SETTINGS, tmp_path / "fit.nc", progress=False)
-    assert_joined(tmp_path / "fit.nc", 75)
-    assert len(sampled) == 9
+    assert_joined(tmp_path / "fit.nc")
+    assert len(sampled) == 8
 
 
 def test_parts_fitted_as_separate_jobs_join_alike(sampled, tmp_path):
@@ -121,10 +133,9 @@ def test_parts_fitted_as_separate_jobs_join_alike(sampled, tmp_path):
         fit_part(study, SETTINGS, name, path, progress=False)
     first, before = list(paths.values()), paths["east"].read_bytes()
     assert len({Posterior(path).settings.seed for path in first}) == 3
-    fit_part(study, SETTINGS, "west", tmp_path / "longer.nc", progress=False, earlier=first)
-    join_parts(study, SETTINGS, [*first[:2], tmp_path / "longer.nc"], tmp_path / "fit.nc")
-    assert_joined(tmp_path / "fit.nc", 75)
-    assert (len(sampled), paths["east"].read_bytes()) == (9, before)
+    join_parts(study, SETTINGS, first, tmp_path / "fit.nc")
+    assert_joined(tmp_path / "fit.nc")
+    assert (len(sampled), paths["east"].read_bytes()) == (8, before)
     with pytest.raises(NestcountError, match="is not this fit's part east"):
         join_parts(study, SETTINGS, first[::-1], tmp_path / "mixed.nc")
 

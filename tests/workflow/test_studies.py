@@ -44,7 +44,7 @@ def test_a_study_takes_the_options_of_fit_and_each_part_is_a_job(project, split_
     plan = project.run("refits", "--dry-run", config=split_study)
     jobs = re.findall(r"rule fit_part:.*?output: (\S+).*?mem_mb=(\d+)", plan, re.DOTALL)
     memory = {file: int(megabytes) for file, megabytes in jobs}
-    real = "results/mine/parts/fits/bayes/posterior/first/{}.nc"
+    real = "results/mine/parts/fits/bayes/posterior/{}.nc"
     assert 2 * memory[real.format(1)] < memory[real.format(2)]
     assert len(memory) == 2 * plan.count("rule join_parts:") == 2 * (1 + 2 * 3)
     assert "rule fit_tables:" not in plan

@@ -50,14 +50,10 @@ def early_fits(name):
     return len(study["models"]) + study["learn_noise"] + held_out
 
 
-def each_part(stage):
-    def files(w):
-        listing = checkpoints.list_parts.get(study=w.study).output[0]
-        count = len(json.loads(Path(listing).read_text("utf-8")))
-        folder = f"results/{w.study}/parts/{w.fitted}/{stage}"
-        return [f"{folder}/{number}.nc" for number in range(1, count + 1)]
-
-    return files
+def each_part(w):
+    listing = checkpoints.list_parts.get(study=w.study).output[0]
+    count = len(json.loads(Path(listing).read_text("utf-8")))
+    return [f"results/{w.study}/parts/{w.fitted}/{n}.nc" for n in range(1, count + 1)]
 
 
 def in_part(w):

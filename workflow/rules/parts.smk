@@ -30,13 +30,12 @@ rule fit_part:
     input:
         unpack(fit_inputs),
         parts="results/{study}/parts.json",
-        earlier=[],
     output:
-        temp("results/{study}/parts/{fitted}/first/{number}.nc"),
+        temp("results/{study}/parts/{fitted}/{number}.nc"),
     log:
-        "results/logs/{study}/parts/{fitted}/first_{number}.log",
+        "results/logs/{study}/parts/{fitted}/{number}.log",
     benchmark:
-        "results/benchmarks/{study}/parts/{fitted}/first_{number}.tsv"
+        "results/benchmarks/{study}/parts/{fitted}/{number}.tsv"
     priority: 1
     conda:
         ENVIRONMENT
@@ -51,23 +50,11 @@ rule fit_part:
         "../scripts/fit_part.py"
 
 
-use rule fit_part as extend_part with:
-    input:
-        unpack(fit_inputs),
-        earlier=each_part("first"),
-    output:
-        temp("results/{study}/parts/{fitted}/extended/{number}.nc"),
-    log:
-        "results/logs/{study}/parts/{fitted}/extended_{number}.log",
-    benchmark:
-        "results/benchmarks/{study}/parts/{fitted}/extended_{number}.tsv"
-
-
 rule join_parts:
-    """Join the parts, which `extend_part` has run on to as many draws as the slowest needed."""
+    """Join the parts into one result."""
     input:
         unpack(fit_inputs),
-        parts=each_part("extended"),
+        parts=each_part,
     output:
         "results/{study}/{fitted}.nc",
     log:

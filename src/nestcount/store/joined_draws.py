@@ -28,11 +28,13 @@ class StoredPart(NamedTuple):
     traces: Arrays
     dtype: np.dtype
     seconds: float
+    draws: int
 
     @classmethod
     def read(cls, name: str, units: NDArray, path: Path) -> Self:
         with Posterior(path) as fit:
-            return cls(name, units, path, fit.outcome, fit.traces, fit.dtype, fit.seconds)
+            draws = fit.counts.shape[1]
+            return cls(name, units, path, fit.outcome, fit.traces, fit.dtype, fit.seconds, draws)
 
 
 class JoinedDraws:

@@ -35,6 +35,11 @@ def joined_outcome(parts: Sequence[StoredPart], draws: JoinedDraws, split_by: st
             f"Converged in all {len(parts)} parts by {split_by}. "
             f"In the largest, {main}: {outcomes[main].verdict}"
         )
+    if thinned := sum(part.draws > draws.shape[1] for part in parts):
+        verdict += (
+            f" The result keeps {draws.shape[1]:,} draws a chain, evenly spaced in the "
+            f"{counted(thinned, 'part')} that took more."
+        )
     model = (
         f"Each of the {len(parts)} parts by {split_by} was fitted on its own, with parameters of "
         f"its own. The model is described for the largest, {main}."

@@ -1,6 +1,5 @@
 """Fitting a study a part at a time, and joining the parts into one posterior."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 from nestcount.assembly import splitting
 from nestcount.assembly.splitting import Part, split_study, study_part
 from nestcount.estimators.methods import PointEstimate
+from nestcount.sampler.outcome import MIN_ESS
 from nestcount.sampler.settings import Settings
-from nestcount.store.atomic import replacing
 from nestcount.store.checkpoint_files import checkpoint_folder, claim, discard_checkpoint, usable
 from nestcount.store.joined_draws import JoinedDraws, StoredPart
 from nestcount.store.joined_points import join_points, noise_in_part
@@ -23,15 +22,18 @@ from nestcount.study.errors import NestcountError
 from nestcount.study.study import Study
 from nestcount.study.tables import Tables
 
+# Each part takes at least this many draws in all, and a slower one is thinned to them. With four
+# draws for each effective one that the standard asks, thinning costs little.
+JOINED_DRAWS = 4 * MIN_ESS
+
 
 def fit_in_parts(origin: Origin, path: Path, run: Run) -> None:
     """The parts wait in the checkpoint's folder, which stays while a higher cap could use them."""
     folder, (study, settings, fingerprint) = checkpoint_folder(path), origin
     usable(lambda: claim(folder, fingerprint), folder, run.discard_unusable)
-    names = part_names(study, settings)
-    paths = [_part_path(folder, number) for number in range(len(names))]
+    paths = [folder / f"part{n + 1}.nc" for n in range(len(part_names(study, settings)))]
     for number, part in enumerate(split_study(study, settings.split_by)):
-        run.say(f"Part {number + 1} of {len(names)}: {part.name}.")
+        run.say(f"Part {number + 1} of {len(paths)}: {part.name}.")
         _fit(_part_origin(study, settings, part), paths[number], run)
     if _join(origin, paths, path, run):
         discard_checkpoint(folder)
@@ -42,85 +44,48 @@ def part_names(study: Study, settings: Settings) -> list[str]:
 
 
 def fit_part(
-    study: Study,
-    settings: Settings,
-    name: str,
-    path: Path,
-    cores: int = 1,
-    progress: bool = True,
-    earlier: Sequence[Path] = (),
+    study: Study, settings: Settings, name: str, path: Path, cores: int = 1, progress: bool = True
 ) -> None:
-    """Fit one part. Given all the parts' `earlier` fits, extend its own to their joined length."""
     part = study_part(study, settings.split_by, name)
-    start = earlier[part_names(study, settings).index(name)] if earlier else None
-    settings = replace(settings, min_draws=_joined_length(earlier)) if earlier else settings
-    run = Run(cores, progress, discard_unusable=True)
-    _fit(_part_origin(study, settings, part), path, run, start)
+    _fit(_part_origin(study, settings, part), path, Run(cores, progress, discard_unusable=True))
 
 
-def join_parts(
-    study: Study,
-    settings: Settings,
-    paths: Sequence[Path],
-    path: Path,
-    cores: int = 1,
-    progress: bool = True,
-) -> None:
+def join_parts(study: Study, settings: Settings, paths: Sequence[Path], path: Path) -> None:
     """Join the fits of all the parts, given in the order of `part_names`. They are left as is."""
-    _join(Origin.of(study, settings), paths, path, Run(cores, progress, discard_unusable=True))
-    discard_checkpoint(checkpoint_folder(path))
-
-
-def _part_path(folder: Path, number: int) -> Path:
-    return folder / f"part{number + 1}.nc"
+    _join(Origin.of(study, settings), paths, path, Run())
 
 
 def _part_origin(study: Study, settings: Settings, part: Part) -> Origin:
-    seed = int(digest(settings.seed, "/", part.name)[:15], 16)
-    noise = noise_in_part(settings.noise, study.tables, part.study.tables)
-    return Origin.of(part.study, replace(settings, split_by="", seed=seed, noise=noise))
+    own = replace(
+        settings,
+        split_by="",
+        seed=int(digest(settings.seed, "/", part.name)[:15], 16),
+        noise=noise_in_part(settings.noise, study.tables, part.study.tables),
+        min_draws=max(settings.min_draws, JOINED_DRAWS // settings.chains),
+    )
+    return Origin.of(part.study, own)
 
 
-def _fit(origin: Origin, path: Path, run: Run, start: Path | None = None) -> None:
-    """Bring a part up to what `origin` asks, from what `path` or else `start` holds."""
-    run = run._replace(supersedes=())
-    for earlier in (path, start or path):
-        found = standing(earlier, origin)
-        if found is not Standing.OTHER:
-            break
+def _fit(origin: Origin, path: Path, run: Run) -> None:
+    """Bring a part up to what `origin` asks, from what `path` holds."""
+    found = standing(path, origin)
     if found is not Standing.DONE:
-        fit_whole(origin, path, run, earlier if found is Standing.SHORT else None, keep_chains=True)
-    elif earlier != path:
-        with replacing(path) as partial:
-            shutil.copyfile(earlier, partial)
-
-
-def _joined_length(paths: Sequence[Path]) -> int:
-    """As many draws as any part needed to converge. Those that never did are thinned to it."""
-    lengths: dict[bool, list[int]] = {True: [], False: []}
-    for path in paths:
-        with Posterior(path) as part:
-            lengths[bool(part.outcome and part.outcome.converged)].append(part.counts.shape[1])
-    return max(lengths[True]) if lengths[True] else min(lengths[False])
+        earlier = path if found is Standing.SHORT else None
+        fit_whole(origin, path, run._replace(supersedes=()), earlier)
 
 
 def _join(origin: Origin, paths: Sequence[Path], path: Path, run: Run) -> bool:
     """Returns whether the result is final: it is, unless some part has not converged."""
-    study, settings, _ = origin
-    length, parts = _joined_length(paths), []
-    pieces = split_study(study, settings.split_by)
-    for number, (source, part) in enumerate(zip(paths, pieces, strict=True)):
-        name, wanted = part.name, _part_origin(study, replace(settings, min_draws=length), part)
-        found, ready = standing(source, wanted), source
-        if found is Standing.OTHER:
-            raise NestcountError(f"{source} is not this fit's part {name}. Fit that part again.")
-        if found is Standing.SHORT:
-            run.say(f"Extending {name} to {length:,} draws a chain, which another part needed.")
-            ready = _part_path(checkpoint_folder(path), number)
-            _fit(wanted, ready, run, source)
-        parts.append(StoredPart.read(name, part.units, ready))
+    (study, settings, _), parts = origin, []
+    for source, part in zip(paths, split_study(study, settings.split_by), strict=True):
+        if standing(source, _part_origin(study, settings, part)) is not Standing.DONE:
+            raise NestcountError(
+                f"{source} is not this fit's part {part.name}. Fit that part again."
+            )
+        parts.append(StoredPart.read(part.name, part.units, source))
 
     run.say(f"Joining {len(parts)} parts.")
+    length = min(part.draws for part in parts)
     tables, chains = study.tables, settings.chains if parts[0].outcome else 1
     draws = JoinedDraws(parts, (chains, length, len(tables.areas), len(tables.queries.categories)))
     notes = list(spanning_notes(tables, settings, draws))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from nestcount.estimators.methods import estimate
 from nestcount.noise.spec import parse_noise
 from nestcount.sampler.progress import say, showing_progress
+from nestcount.sampler.segments import DRAWS_PER_SEGMENT
 from nestcount.store.checkpoint import Checkpoint
 from nestcount.store.checkpoint_files import checkpoint_folder, discard_checkpoint, usable
 from nestcount.store.posterior import Posterior
@@ -31,16 +32,14 @@ class Run(NamedTuple):
             say(message)
 
 
-def fit_whole(
-    origin: Origin, path: Path, run: Run, earlier: Path | None = None, keep_chains: bool = False
-) -> None:
+def fit_whole(origin: Origin, path: Path, run: Run, earlier: Path | None = None) -> None:
     """Write `path`, going on from the checkpoint beside it and from the shorter fit `earlier`.
 
-    The chains' state is stored if they have not converged, or with `keep_chains`.
+    The chains' state is stored if a higher cap would run them on.
     """
     if origin.settings.method in SAMPLERS:
         checkpoint = _open_checkpoint(origin, checkpoint_folder(path), run, earlier)
-        _sample(origin, path, run, checkpoint, keep_chains)
+        _sample(origin, path, run, checkpoint)
     else:
         _solve(origin, path, run)
     discard_checkpoint(checkpoint_folder(path))
@@ -60,14 +59,13 @@ def _open_checkpoint(origin: Origin, folder: Path, run: Run, earlier: Path | Non
     return checkpoint
 
 
-def _sample(
-    origin: Origin, path: Path, run: Run, checkpoint: Checkpoint, keep_chains: bool
-) -> None:
+def _sample(origin: Origin, path: Path, run: Run, checkpoint: Checkpoint) -> None:
     from nestcount.sampler.run import sample  # Slow to import, and only the samplers need it.
 
     with showing_progress() if run.progress else nullcontext() as on_progress:
         outcome = sample(origin.study.tables, origin.settings, checkpoint, run.cores, on_progress)
-    states = checkpoint.states(outcome.segments) if keep_chains or not outcome.converged else []
+    final = outcome.converged and outcome.segments * DRAWS_PER_SEGMENT >= origin.settings.min_draws
+    states = [] if final else checkpoint.states(outcome.segments)
     write_draws(path, origin, checkpoint, outcome, run.supersedes, states)
 
 

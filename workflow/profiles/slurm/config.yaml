@@ -10,7 +10,6 @@ set-threads: # With cores to spare, every fit runs its chains side by side.
   refit_mock: 4
   fit_held_out: 4
   fit_part: 4
-  extend_part: 4
 # default-resources:
 #   slurm_account: NAME
 #   slurm_partition: NAME
