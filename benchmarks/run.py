@@ -214,7 +214,7 @@ def split_held_out(bench: Bench) -> Rows:
 
 def australia(bench: Bench) -> Rows:
     arguments = studies.australia(bench.data, bench.out)
-    yield "australia", str(bench.fit("australia", *arguments, "--split-by", "GCCSA_CODE_2021"))
+    yield "australia", str(bench.fit("australia", *arguments, "--split-by", "SA4_CODE_2021"))
 
 
 def australia_flows(bench: Bench) -> Rows:
