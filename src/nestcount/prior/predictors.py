@@ -19,24 +19,28 @@ class Covariates(NamedTuple):
     """`matrix` has a column for the intercept, then one for each covariate effect.
 
     `contrasts` turns their coefficients into what the data identify, which for a class is its
-    effect against the mean of its covariate's.
+    effect against the mean of its covariate's. `classes` has the columns of each covariate that
+    sorts the units into classes.
     """
 
     matrix: sparse.csr_array
     labels: list[str]
     contrasts: NDArray
+    classes: list[slice]
 
     @classmethod
     def of(cls, areas: Areas) -> Self:
         blocks, labels = [sparse.csr_array(np.ones((len(areas), 1)))], ["mean"]
-        centring = [np.ones((1, 1))]
+        centring, classes = [np.ones((1, 1))], []
         for name, column in areas.covariates.items():
             for block, names, centred in _encode(str(name), column):
+                if centred:
+                    classes.append(slice(len(labels), len(labels) + len(names)))
                 blocks.append(block)
                 labels += names
                 centring.append(np.eye(len(names)) - centred * block.mean(axis=0))
         contrasts = sparse.block_diag(list(map(sparse.csr_array, centring))).toarray()
-        return cls(sparse.hstack(blocks, format="csr"), labels, contrasts)
+        return cls(sparse.hstack(blocks, format="csr"), labels, contrasts, classes)
 
 
 def strata_of(areas: Areas) -> tuple[NDArray, list[str]]:

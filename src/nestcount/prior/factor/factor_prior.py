@@ -75,6 +75,7 @@ class FactorPrior:
             first = structure.shared if turn // upper % SHARED_TURNS else 0
             self._update_effects(1 + turn % upper, np.arange(first, len(structure.names)), rng)
         self.slopes.update(turn % (upper + 1), rng, tune)
+        self.slopes.update_classes(turn, rng)
         self._trade_effects(rng)
         self.spreads.draw_weights(rng)
         self.spreads.draw_given_effects(rng)

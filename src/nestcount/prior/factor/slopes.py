@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from nestcount.prior.factor.area_effects import Effects, update_effects
 from nestcount.prior.factor.factor_terms import Terms
 from nestcount.prior.factor.scores import Cells, score_categories
 
@@ -31,6 +32,12 @@ class Slopes:
         self.curvatures = np.zeros((turns, rows, size, size))
         self.log_steps = np.zeros((turns, rows))
         self.area_grams = [each.means.T @ each.means for each in self.structure.geographies]
+        covariates, units = self.structure.linear.covariates, self.structure.geographies[0].of_unit
+        self.classes = [
+            (columns, covariates.matrix[:, columns].indices.astype(units.dtype))
+            for columns in covariates.classes
+            if columns.stop - columns.start < len(units)
+        ]
 
     def retune(self, turns: range) -> None:
         chance = 1 / (1 + np.exp(-self.cells.log_odds.clip(-600)))
@@ -60,6 +67,21 @@ class Slopes:
         coefficients += np.outer(
             along, rng.normal(-along @ (precisions * coefficients) / total, total**-0.5)
         )
+
+    def update_classes(self, turn: int, rng: np.random.Generator) -> None:
+        """Move the size's effects of one covariate's classes against the counts.
+
+        In a class that is all but empty, such as parks, the counts do not hold the units' effects.
+        Those then hold the class's effect, and `update` hardly moves it.
+        """
+        if not self.classes:
+            return
+        columns, of_unit = self.classes[turn % len(self.classes)]
+        own = self.terms.coefficients[SIZE, columns]
+        precisions = self.terms.coefficient_precisions()[SIZE, columns].copy()
+        effects = Effects(np.pad(own, [(0, 0), (0, 1)]), of_unit, precisions)
+        update_effects(self.cells, self.structure.groupings, effects, np.arange(1), False, rng)
+        own[:] = effects.values[:, :-1]
 
     def state(self) -> Mapping[str, NDArray]:
         return {"curvatures": self.curvatures, "log_steps": self.log_steps}
