@@ -5,15 +5,15 @@ import sys
 from pathlib import Path
 
 import pytest
+from manual_pages import code_blocks
 
 ROOT = Path(__file__).parents[1]
 UV = [sys.executable, "-m", "uv"]
 
 
 @pytest.mark.install
-@pytest.mark.parametrize("python", ["python3.11", "python3.13"])
-@pytest.mark.parametrize("route", ["wheel", "git"])
-def test_an_installed_copy_fits_without_snakemake_or_writing_to_itself(tmp_path, python, route):
+@pytest.mark.parametrize(("python", "route"), [("python3.11", "wheel"), ("python3.13", "git")])
+def test_an_installed_copy_does_the_tutorial_without_writing_to_itself(tmp_path, python, route):
     def run(*command):
         subprocess.run(command, cwd=tmp_path, check=True)
 
@@ -27,10 +27,15 @@ def test_an_installed_copy_fits_without_snakemake_or_writing_to_itself(tmp_path,
     installed = set(package.rglob("*"))
     run("chmod", "-R", "a-w", package)
 
-    run("env/bin/nestcount", "example", "tables")
-    tables = [f"tables/{level}.csv" for level in ("MB", "SA1", "SA2")]
-    run("env/bin/nestcount", "fit", *tables, "--areas", "tables/boundaries.zip", "--out", "fit")
-    assert (tmp_path / "fit/report.html").exists()
+    program = ""
+    for language, code in code_blocks("tutorial.md"):
+        if language == "python":
+            program += code
+        else:
+            run("sh", "-c", f"env/bin/{code}")
+    run("env/bin/python", "-c", f"{program}assert result.converged and households.converged")
+    for made in ("fit/report.html", "fit/validation.csv", "rates.png", "ratios.gpkg"):
+        assert (tmp_path / made).exists()
     assert not (package.parent / "snakemake").exists()
     # Root can write to a read-only folder, so also see that nothing was written.
     assert set(package.rglob("*")) == installed

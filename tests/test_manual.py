@@ -14,13 +14,13 @@ import pandas as pd
 import pytest
 import typer
 from command_line import run
+from manual_pages import DOCS, code_blocks
 
 import nestcount
 from nestcount.cli import app
 from nestcount.noise.spec import _BUILDERS
 from nestcount.store.fitting import METHODS
 
-DOCS = Path(__file__).parents[1] / "docs"
 MEMBERS = {
     name: member
     for kind in reversed(nestcount.Result.__mro__)
@@ -31,8 +31,7 @@ MEMBERS = {
 
 def run_blocks(page):
     names = {}
-    text = (DOCS / page).read_text(encoding="utf-8")
-    for language, code in re.findall(r"^```(sh|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+    for language, code in code_blocks(page):
         if language == "python":
             exec(code, names)
         else:
