@@ -34,7 +34,7 @@ class Design:
 
     @classmethod
     def of(cls, areas: Areas, scales: PaperScales, mesh_nodes: int) -> Self:
-        (matrix, labels, centring), (stratum, strata) = Covariates.of(areas), strata_of(areas)
+        (matrix, labels, centring, _), (stratum, strata) = Covariates.of(areas), strata_of(areas)
         priors, mesh, xy = [scales.nugget_sd] * len(strata), None, locations(areas)
         if xy is not None:
             mesh = Mesh.around(xy, float(np.exp(scales.field_range.mean)), mesh_nodes)
