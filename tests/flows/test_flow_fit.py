@@ -10,6 +10,7 @@ from nestcount.cli import app
 from nestcount.experiments.flows.flow_mocks import mock_flows
 from nestcount.experiments.flows.flow_scores import mean_trip, restored_under_coarse, score_flows
 from nestcount.experiments.flows.gravity_rival import gravity_guess, least_squares_around
+from nestcount.results.flows.flow_estimates import describe_left_out
 from nestcount.sampler.cell_diagnostics import RHAT
 from nestcount.sampler.convergence import LevelFigures
 from nestcount.sampler.verdict import count_shortfalls
@@ -45,6 +46,15 @@ def test_the_fit_converges_and_beats_the_published_table(result):
     assert abs(trip["mean"] - trip["true"]) < trip["upper"] - trip["lower"]
     sums = restored_under_coarse(result._posterior).set_index("flows").loc["tract to tract"]
     assert (sums["published"], sums["finest"]) == (COARSE.values.sum(), FINE.values[:-1, :-1].sum())
+
+
+@pytest.mark.parametrize(
+    ("pairs", "said"), [(0, "Every pair from a to b is listed."), (1200, "there are 1,200, which")]
+)
+def test_the_pairs_left_out_are_counted_only_if_there_are_any(pairs, said):
+    flows = pd.DataFrame()
+    flows.attrs["left_out"] = {"a to b": {"pairs": pairs, "records": pairs / 400}}
+    assert said in describe_left_out(flows)
 
 
 def test_every_pair_of_levels_is_written_and_adds_up(folder, result):

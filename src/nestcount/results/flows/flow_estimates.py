@@ -79,6 +79,8 @@ def describe_flows(study: Study) -> str:
 
 def describe_left_out(flows: pd.DataFrame) -> str:
     name, finest = next(iter(flows.attrs["left_out"].items()))
+    if not finest["pairs"]:
+        return f"Every pair from {name} is listed."
     return (
         f"Pairs with less than a {NEGLIGIBLE:.0%} chance of holding anyone are not listed. From "
         f"{name} there are {finest['pairs']:,}, which hold about {finest['records']:,.0f} in all."
