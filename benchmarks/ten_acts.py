@@ -1,6 +1,6 @@
 """Time and memory for ten copies of the ACT's ages by sex, in a run too short to converge.
 
-python benchmarks/ten_acts.py REFERENCE
+python benchmarks/ten_acts.py REFERENCE [COPIES]
 """
 
 import resource
@@ -16,7 +16,7 @@ from nestcount.sampler.run import compile_kernels
 from nestcount.sampler.settings import Settings
 from nestcount.store.fitting import fit_study
 
-COPIES = 10
+COPIES = int(sys.argv[2]) if sys.argv[2:] else 10
 SETTINGS = Settings(warmup=5, max_draws=25)
 
 
