@@ -1,6 +1,8 @@
 """Running a fit as a user would, in a process whose time and memory are its own."""
 
+import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -19,18 +21,24 @@ class Run(NamedTuple):
     def result(self) -> nestcount.Result:
         return nestcount.load(self.folder)
 
-    def __str__(self) -> str:
+    def draws(self) -> str:
         result = self.result()
-        draws = result._posterior.counts.shape[1]
-        state = {True: f"converged in {draws}", False: f"NOT converged in {draws}"}
-        ending = "" if result.converged is None else f", {state[result.converged]} draws a chain"
-        return f"{self.cpu:.0f} CPU-s, {self.wall:.0f} s, {self.gigabytes:.2f} GB{ending}"
+        draws = f"{result._posterior.counts.shape[1]:,}"
+        return draws if result.converged else f"{draws}, NOT CONVERGED"
 
 
 def fit(folder: Path, *arguments: object, source: Path | None = None, verb: str = "fit") -> Run:
-    """`source` is the src folder of another release, to run in place of the installed one."""
+    """`source` is the src folder of another release, to run in place of the installed one.
+
+    A fit that has been measured is not run again. One that was cut short starts afresh, or its
+    time would be too low.
+    """
+    record = folder.with_suffix(".json")
+    if record.exists():
+        return Run(folder, **json.loads(record.read_text()))
+    shutil.rmtree(folder, ignore_errors=True)
     command = [sys.executable, "-c", "from nestcount.cli import app; app()", verb]
-    command += [*map(str, arguments), "--out", str(folder), "--force"]
+    command += [*map(str, arguments), "--out", str(folder)]
     environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
     started = time.perf_counter()
     with folder.with_suffix(".log").open("w") as log:
@@ -39,7 +47,9 @@ def fit(folder: Path, *arguments: object, source: Path | None = None, verb: str 
     if status:
         sys.exit(f"The fit failed. See {folder.with_suffix('.log')}.")
     cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - started
-    return Run(folder, cpu, wall, usage.ru_maxrss * 1024 / 1e9)
+    cost = {"cpu": cpu, "wall": wall, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+    record.write_text(json.dumps(cost))
+    return Run(folder, **cost)
 
 
 def compile_kernels(source: Path | None = None) -> None:

@@ -1,4 +1,4 @@
-"""The mocks that the benchmarks fit, written as the files that a user would have."""
+"""The studies that the benchmarks fit, as the files that a user would have."""
 
 from pathlib import Path
 
@@ -10,6 +10,13 @@ from nestcount.noise.spec import parse_law
 RACES = ["white", "black", "hisp", "aian", "asian", "nhpi", "other", "two"]
 KM_PER_DEGREE, GRID_KM, WEIGHT_ERROR = 111, 3, 0.25
 ASGS = ["MB_CODE_2021", "SA1_CODE_2021", "SA2_CODE_2021"]
+
+
+def perth(data: Path) -> list[object]:
+    folder = data / "perth"
+    tables = [folder / f"{level}_by_HCFMD.csv" for level in ("MB", "SA1", "SA2")]
+    areas = folder / "MB_2021_PERTH_APPROXIMATE_SHP.zip"
+    return [*tables, "--areas", areas, "--classes", f"IRSAD={folder / 'SA1_IRSADs.csv'}"]
 
 
 def publish(
@@ -37,7 +44,7 @@ def rockland_pieces(data: Path, folder: Path, seed: int) -> tuple[list[object], 
     return [*tables, *options], blocks[RACES].groupby(piece).sum()
 
 
-def australia(data: Path, folder: Path) -> list[object]:
+def australia(data: Path, folder: Path) -> tuple[list[object], pd.DataFrame]:
     """The real blocks and dwellings, split at random into four categories."""
     text = dict.fromkeys([*ASGS, "SA4_CODE_2021", "GCCSA_CODE_2021", "MB_CATEGORY_2021"], str)
     path = data / "australia/mesh_blocks_2021.csv.gz"
@@ -50,4 +57,16 @@ def australia(data: Path, folder: Path) -> list[object]:
     )
     blocks.to_csv(folder / "areas.csv", index=False)
     tables = [publish(truth, blocks[level], "abs", folder, rng) for level in ASGS]
-    return [*tables, "--areas", folder / "areas.csv", "--noise", "abs"]
+    options = ["--areas", folder / "areas.csv", "--noise", "abs"]
+    return [*tables, *options], truth.set_axis(blocks[ASGS[0]])
+
+
+def copies_of_act(data: Path, folder: Path, copies: int) -> list[Path]:
+    """Ages by sex. Each copy of the ACT's one real SA4, 801, gets a code of its own."""
+    names = [f"2021Census_G04{part}_ACT_{x}.csv" for part in "AB" for x in ("SA1", "SA2")]
+    for name in names:
+        table = pd.read_csv(data / "act/datapack" / name, dtype=str, index_col=0).rename(index=str)
+        real = table.filter(regex="^801", axis=0)
+        each = (real.set_axis(f"{801 + n}" + real.index.str[3:]) for n in range(copies))
+        pd.concat(each).to_csv(folder / name)
+    return [folder / name for name in names]

@@ -1,0 +1,94 @@
+"""What splitting costs, and studies the size of a country."""
+
+import resource
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+import studies
+from bench import Bench, Rows
+from measures import against_truth, change, cost
+
+from nestcount.assembly import assemble
+from nestcount.sampler.settings import Settings
+from nestcount.store.fitting import fit_study
+from nestcount.store.posterior import Posterior
+from nestcount.validation.heldout import hide_rows, score_held_out
+from nestcount.validation.metrics import clustered_error
+
+SA4 = "SA4_CODE21"
+TOO_SHORT_TO_CONVERGE = Settings(warmup=5, max_draws=25)
+
+
+def split(bench: Bench) -> Rows:
+    whole = bench.fit("perth", *studies.perth(bench.data))
+    parts = bench.fit("split", *studies.perth(bench.data), "--split-by", SA4)
+    yield cost(parts, "Perth's Mesh Blocks, split by SA4")
+    yield "splitting", "CPU time, as a share of the whole's", f"{parts.cpu / whole.cpu:.2f}"
+    yield "splitting", "Change in the estimates", change(parts.result(), whole.result())
+
+
+def split_held_out(bench: Bench) -> Rows:
+    folder = bench.data / "perth"
+    study = assemble(
+        [folder / f"{level}_by_HCFMD.csv" for level in ("MB", "SA1", "SA2")],
+        folder / "MB_2021_PERTH_APPROXIMATE_SHP.zip",
+        class_tables={"IRSAD": folder / "SA1_IRSADs.csv"},
+        split_by=SA4,
+    )
+    seen, scores = hide_rows(study, "SA1", seed=0), []
+    for split_by in ("", SA4):
+        path = bench.out / f"held_out{split_by}.nc"
+        fit_study(seen, Settings(split_by=split_by), path, bench.cores, discard_unusable=True)
+        with Posterior(path) as posterior:
+            scores.append(score_held_out(posterior, study.tables, "SA1", seed=0))
+    whole, parts = scores
+    gain = (parts["log_score"] - whole["log_score"]).to_numpy()
+    yield (
+        "splitting",
+        "Gain in the log score of a hidden SA1 cell",
+        f"{gain.mean():+.4f} ± {clustered_error(gain, whole['cluster'].to_numpy()):.4f}, on the "
+        f"whole's {whole['log_score'].mean():.3f}"
+        + ("" if pd.concat(scores)["converged"].all() else "; NOT CONVERGED"),
+    )
+
+
+def ten_acts(bench: Bench) -> Rows:
+    """In rising size, since a process's peak memory never falls."""
+    settings = TOO_SHORT_TO_CONVERGE
+    for copies in (1, 10):
+        with TemporaryDirectory() as name:
+            files = studies.copies_of_act(bench.data, Path(name), copies)
+            started = time.process_time()
+            study, read = assemble(files), time.process_time()
+            fit_study(study, settings, Path(name, "posterior.nc"))
+        steps = settings.chains * (settings.warmup + settings.max_draws)
+        yield (
+            "copies",
+            str(copies),
+            f"{len(study.tables.areas) * len(study.tables.queries.categories):,}",
+            f"{read - started:.0f} s",
+            f"{(time.process_time() - read) / steps:.2f} s",
+            f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.1f} GB",
+        )
+
+
+def australia(bench: Bench) -> Rows:
+    arguments, truth = studies.australia(bench.data, bench.out)
+    run = bench.fit("australia", *arguments, "--split-by", "SA4_CODE_2021")
+    yield cost(run, "A mock of all Australia's Mesh Blocks, split by SA4")
+    raked = bench.fit("australia_raked", *arguments, "--method", "raking")
+    yield against_truth(run, raked, truth, draws=400)
+
+
+def australia_flows(bench: Bench) -> Rows:
+    """Capped, so that it ends in about an hour of one core."""
+    names = "sa2-live-dzn-work.zip", "DZN_2016_AUST.csv.gz", "SA2_2016_AUST.csv"
+    table, zones, districts = (bench.data / "commuting" / name for name in names)
+    options = "--areas", zones, "--areas", districts, "--max-draws", 25
+    run = bench.fit("australia_flows", table, *options, verb="flows")
+    result = run.result()
+    size = f"{len(result.origins):,}", f"{len(result.destinations):,}"
+    spent = run.draws(), f"{run.cpu:,.0f} s", f"{run.gigabytes:.2f} GB"
+    yield "cost", run.folder.name, "All Australia's origins by destinations", *size, *spent
