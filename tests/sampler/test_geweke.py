@@ -18,6 +18,7 @@ from nestcount.sampler.chain import Chain
 from nestcount.sampler.margins import Margins
 from nestcount.sampler.problem import Problem
 
+RUNS = 250
 STEPS = 4
 
 
@@ -85,7 +86,7 @@ def with_absent_rows():
     return blank
 
 
-@pytest.mark.parametrize("runs", [250, pytest.param(4000, marks=pytest.mark.verify)])
+@pytest.mark.parametrize("runs", [RUNS, pytest.param(4000, marks=pytest.mark.verify)])
 @pytest.mark.parametrize(
     ("blank", "paper"),
     [(village(4), False), (tangle(), False), (with_absent_rows(), True)],
@@ -115,7 +116,7 @@ def test_a_wrong_prior_ratio_is_caught(monkeypatch):
     z, _ = drifts(
         village(4),
         False,
-        80,
+        RUNS,
         lambda chain: monkeypatch.setattr(chain.prior.spreads, "_squares", inflated(chain)),
     )
     assert z.abs().max() > 4
