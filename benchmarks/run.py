@@ -1,4 +1,4 @@
-"""Run the benchmarks, and write the tables that `make docs` copies into the manual.
+"""Run the benchmarks, and write their tables as Markdown.
 
 Run it on a quiet Linux machine. Fits that OUT already holds are kept: delete it to measure afresh.
 """
