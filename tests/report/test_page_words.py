@@ -28,6 +28,18 @@ def test_it_opens_with_what_where_what_was_hidden_and_how_far_to_trust_it(report
     assert report.texts(".bad, .warning, #caveat, #validation") == []
 
 
+def test_a_split_fit_does_not_repeat_what_its_verdict_names(open_report, tmp_path):
+    outcome = replace(
+        CONVERGED,
+        converged=False,
+        verdict="NOT CONVERGED in 2 parts. In a: NOT CONVERGED at the cap: 'x' falls short.",
+        shortfalls=("In a: 'x' falls short", "In b: 'y' falls short"),
+    )
+    fit = made_up_fit(tmp_path, town(), outcome=outcome)
+    report = open_report(report_of(fit, checks_at([0.5] * 40)))
+    assert report.texts("header .warning li") == ["In b: 'y' falls short"]
+
+
 def test_a_fit_that_failed_says_so_at_the_top_and_in_its_methods(open_report, tmp_path):
     outcome = replace(
         CONVERGED,

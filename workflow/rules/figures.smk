@@ -23,7 +23,7 @@ rule write_report:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=scaled(1000, 600),
+        mem_mb=scaled(1000, 150),
         runtime=scaled(10, 5),
     params:
         code=code("write_report"),

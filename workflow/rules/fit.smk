@@ -65,7 +65,7 @@ rule summarise_fit:
         ENVIRONMENT
     threads: 1
     resources:
-        mem_mb=scaled(1000, 400),
+        mem_mb=scaled(1000, 150),
         runtime=scaled(10, 10),
     params:
         code=code("summarise_fit"),
