@@ -88,7 +88,4 @@ def australia_flows(bench: Bench) -> Rows:
     table, zones, districts = (bench.data / "commuting" / name for name in names)
     options = "--areas", zones, "--areas", districts, "--max-draws", 25
     run = bench.fit("australia_flows", table, *options, verb="flows")
-    result = run.result()
-    size = f"{len(result.origins):,}", f"{len(result.destinations):,}"
-    spent = run.draws(), f"{run.cpu:,.0f} s", f"{run.gigabytes:.2f} GB"
-    yield "cost", run.folder.name, "All Australia's origins by destinations", *size, *spent
+    yield cost(run, "All Australia's origins by destinations")

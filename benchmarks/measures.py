@@ -6,11 +6,15 @@ from commands import Run
 
 import nestcount
 from nestcount.validation.checks import z_scores
+from nestcount.validation.metrics import covered_by_pit, randomised_pit
 
 
 def cost(run: Run, study: str) -> tuple[str, ...]:
     result = run.result()
-    size = len(result.estimates(result.levels[0], "Total")), len(result.categories)
+    if isinstance(result, nestcount.FlowResult):
+        size = len(result.origins), len(result.destinations)
+    else:
+        size = len(result.estimates(result.levels[0], "Total")), len(result.categories)
     spent = run.draws(), f"{run.cpu:,.0f} s", f"{run.gigabytes:.2f} GB"
     return "cost", run.folder.name, study, *(f"{n:,}" for n in size), *spent
 
@@ -32,10 +36,10 @@ def against_truth(run: Run, raked: Run, truth: pd.DataFrame, draws: int) -> tupl
         error = (draw.loc[truth.index, truth.columns] - truth).to_numpy()
         total, below, equal = total + error, below + (error < 0), equal + (error == 0)
         used += 1
-    pit = (below + np.random.default_rng(0).random(truth.shape) * equal) / used
+    pit = randomised_pit(below / used, equal / used, np.random.default_rng(0))
     theirs = next(raked.result().draws(1)).loc[truth.index, truth.columns] - truth
     errors = (f"{np.sqrt((x**2).mean()):.2f}" for x in (total / used, theirs.to_numpy()))
-    return "mocks", run.folder.name, *errors, f"{(abs(pit - 0.5) <= 0.475).mean():.1%}"
+    return "mocks", run.folder.name, *errors, f"{covered_by_pit(pit).mean():.1%}"
 
 
 def gap(new: nestcount.Result, old: nestcount.Result) -> float:
