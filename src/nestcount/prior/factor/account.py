@@ -5,6 +5,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
+from nestcount.prior.factor.deserted import COVARIATE
 from nestcount.prior.factor.factor_terms import Terms
 from nestcount.prior.factor.structure import Structure
 
@@ -57,6 +58,11 @@ def describe(structure: Structure) -> list[str]:
     ]
     if covariates:
         lines.append(f"Each category depends on the covariates: {', '.join(covariates)}.")
+    if COVARIATE in covariates:
+        lines.append(
+            f"'{COVARIATE}' comes from the tables. It marks the nearly empty {names[0]} areas of "
+            "a larger area where next to nobody lives."
+        )
     if linear.size > linear.fixed:
         lines.append("Each category varies smoothly with location.")
     else:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
+from nestcount.prior.factor.deserted import deserted_units, with_class
 from nestcount.prior.factor.linear import Linear
 from nestcount.prior.factor.mix import Mix
 from nestcount.prior.predictors import strata_of
@@ -96,7 +97,9 @@ class Structure:
         names = [SIZE, *(queries.names[q] for q in chosen), *queries.categories]
 
         stratum, strata = _strata(areas)
-        linear, finest = Linear.of(areas, scales), areas.names[0]
+        candidates = shows_vacancy & (stratum == 0)
+        deserted = deserted_units(areas, candidates, typical.sum(axis=1))
+        linear, finest = Linear.of(with_class(areas, deserted), scales), areas.names[0]
         geographies = _geographies(areas, stratum, linear)
         tiers = [finest] if len(strata) == 1 else [f"{finest}, {kind}" for kind in strata]
         tiers += [each.name for each in geographies[1:]] + [COVARIATES, FIELD]
@@ -112,7 +115,7 @@ class Structure:
             linear,
             mix,
             offset if areas.share is None else offset + np.log(areas.share),
-            shows_vacancy & (stratum == 0),
+            candidates & ~deserted,
             mix.alone
             & (np.minimum((typical < _SMALL).mean(axis=0), (typical > 1).mean(axis=0)) > _FEW),
             np.r_[groupings @ totals, totals],
