@@ -5,7 +5,6 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,6 @@ import nestcount
 class Run(NamedTuple):
     folder: Path
     cpu: float
-    wall: float
     gigabytes: float
 
     def result(self) -> nestcount.Result:
@@ -40,14 +38,12 @@ def fit(folder: Path, *arguments: object, source: Path | None = None, verb: str 
     command = [sys.executable, "-c", "from nestcount.cli import app; app()", verb]
     command += [*map(str, arguments), "--out", str(folder)]
     environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
-    started = time.perf_counter()
     with folder.with_suffix(".log").open("w") as log:
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"The fit failed. See {folder.with_suffix('.log')}.")
-    cpu, wall = usage.ru_utime + usage.ru_stime, time.perf_counter() - started
-    cost = {"cpu": cpu, "wall": wall, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
+    cost = {"cpu": usage.ru_utime + usage.ru_stime, "gigabytes": usage.ru_maxrss * 1024 / 1e9}
     record.write_text(json.dumps(cost))
     return Run(folder, **cost)
 

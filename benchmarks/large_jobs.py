@@ -30,13 +30,8 @@ def split(bench: Bench) -> Rows:
 
 
 def split_held_out(bench: Bench) -> Rows:
-    folder = bench.data / "perth"
-    study = assemble(
-        [folder / f"{level}_by_HCFMD.csv" for level in ("MB", "SA1", "SA2")],
-        folder / "MB_2021_PERTH_APPROXIMATE_SHP.zip",
-        class_tables={"IRSAD": folder / "SA1_IRSADs.csv"},
-        split_by=SA4,
-    )
+    tables, areas, deciles = studies.perth_files(bench.data)
+    study = assemble(tables, areas, class_tables={"IRSAD": deciles}, split_by=SA4)
     seen, scores = hide_rows(study, "SA1", seed=0), []
     for split_by in ("", SA4):
         path = bench.out / f"held_out{split_by}.nc"

@@ -44,14 +44,18 @@ def against_truth(run: Run, raked: Run, truth: pd.DataFrame, draws: int) -> tupl
 
 def gap(new: nestcount.Result, old: nestcount.Result) -> float:
     """The root mean square change in the finest cells' means."""
-    both = _finest(new).merge(_finest(old), on=["area", "category"])
-    return np.sqrt(((both["mean_x"] - both["mean_y"]) ** 2).mean())
+    return _gap(_finest(new), _finest(old))
 
 
 def change(new: nestcount.Result, old: nestcount.Result) -> str:
     before = _finest(old)
     width = (before["upper"] - before["lower"]).mean()
-    return f"{gap(new, old):.2f}, where intervals average {width:.1f} wide"
+    return f"{_gap(_finest(new), before):.2f}, where intervals average {width:.1f} wide"
+
+
+def _gap(new: pd.DataFrame, old: pd.DataFrame) -> float:
+    both = new.merge(old, on=["area", "category"])
+    return np.sqrt(((both["mean_x"] - both["mean_y"]) ** 2).mean())
 
 
 def _finest(result: nestcount.Result) -> pd.DataFrame:

@@ -12,11 +12,16 @@ KM_PER_DEGREE, GRID_KM, WEIGHT_ERROR = 111, 3, 0.25
 ASGS = ["MB_CODE_2021", "SA1_CODE_2021", "SA2_CODE_2021"]
 
 
-def perth(data: Path) -> list[object]:
+def perth_files(data: Path) -> tuple[list[Path], Path, Path]:
+    """The tables, the areas, and the SA1s' IRSAD deciles."""
     folder = data / "perth"
     tables = [folder / f"{level}_by_HCFMD.csv" for level in ("MB", "SA1", "SA2")]
-    areas = folder / "MB_2021_PERTH_APPROXIMATE_SHP.zip"
-    return [*tables, "--areas", areas, "--classes", f"IRSAD={folder / 'SA1_IRSADs.csv'}"]
+    return tables, folder / "MB_2021_PERTH_APPROXIMATE_SHP.zip", folder / "SA1_IRSADs.csv"
+
+
+def perth(data: Path) -> list[object]:
+    tables, areas, deciles = perth_files(data)
+    return [*tables, "--areas", areas, "--classes", f"IRSAD={deciles}"]
 
 
 def publish(
