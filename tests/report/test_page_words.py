@@ -28,16 +28,26 @@ def test_it_opens_with_what_where_what_was_hidden_and_how_far_to_trust_it(report
     assert report.texts(".bad, .warning, #caveat, #validation") == []
 
 
-def test_a_split_fit_does_not_repeat_what_its_verdict_names(open_report, tmp_path):
-    outcome = replace(
-        CONVERGED,
-        converged=False,
-        verdict="NOT CONVERGED in 2 parts. In a: NOT CONVERGED at the cap: 'x' falls short.",
-        shortfalls=("In a: 'x' falls short", "In b: 'y' falls short"),
-    )
+@pytest.mark.parametrize(
+    ("verdict", "shortfalls"),
+    [
+        (
+            "NOT CONVERGED in 2 parts. In a: NOT CONVERGED at the cap: 'x' falls short.",
+            ("In a: 'x' falls short", "In b: 'y' falls short"),
+        ),
+        (
+            "NOT CONVERGED at the cap: 'Men: 85+' falls short.",
+            ("'Men: 85+' falls short", "'Women: 85+' falls short"),
+        ),
+    ],
+)
+def test_the_warning_lists_just_what_the_verdict_leaves_out(
+    open_report, tmp_path, verdict, shortfalls
+):
+    outcome = replace(CONVERGED, converged=False, verdict=verdict, shortfalls=shortfalls)
     fit = made_up_fit(tmp_path, town(), outcome=outcome)
     report = open_report(report_of(fit, checks_at([0.5] * 40)))
-    assert report.texts("header .warning li") == ["In b: 'y' falls short"]
+    assert report.texts("header .warning li") == [shortfalls[1]]
 
 
 def test_a_fit_that_failed_says_so_at_the_top_and_in_its_methods(open_report, tmp_path):
