@@ -31,3 +31,15 @@ def test_nothing_changes_while_a_result_is_missing(root):
     with pytest.raises(NestcountError, match=r"m\.png"):
         refresh_manual(root)
     assert "| old |" in (root / "docs/results.md").read_text()
+
+
+def test_a_benchmark_is_refreshed_only_once_it_has_run(root):
+    page = "<!-- results/jobs/tables/cost.md -->\n\n| {} |\n\n<!-- end -->"
+    (root / "README.md").write_text(page.format("old"))
+    Image.new("RGB", (4, 4)).save(root / "results/s/figures/m.png")
+    refresh_manual(root)
+    assert (root / "README.md").read_text() == page.format("old")
+    (root / "results/jobs/tables").mkdir(parents=True)
+    (root / "results/jobs/tables/cost.md").write_text("| new |")
+    refresh_manual(root)
+    assert (root / "README.md").read_text() == page.format("new")
