@@ -46,7 +46,7 @@ def act(bench: Bench) -> Rows:
     names = (f"G04{part}_ACT_{level}" for part in "AB" for level in ("SA1", "SA2", "STE"))
     run = bench.fit("act", *(bench.data / f"act/datapack/2021Census_{x}.csv" for x in names))
     yield cost(run, "The ACT's SA1s by age and sex, from DataPack G04")
-    state = run.result().estimates("STE", "Total")["published"].sum()
+    state = run.result().estimates("State", "Total")["published"].sum()
     yield findings(run, f"The state's table has {state:,.0f}")
 
 
