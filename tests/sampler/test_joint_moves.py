@@ -91,6 +91,25 @@ def test_resizing_unpublished_pieces(intercept, wrong):
     assert (drift > 4) == wrong
 
 
+def test_a_crowd_passes_between_two_hidden_blocks_of_an_empty_town():
+    """Either could hold it, since nothing tells them apart, but they are unlikely to share it."""
+    rng, block = np.random.default_rng(0), np.arange(200)
+    counts = rng.poisson(1, (200, 3))
+    counts[0] = 150
+    areas = Areas.from_frame(
+        pd.DataFrame({"block": block, "tract": block // 5}).map("{:03}".format)
+    )
+    values = [level.sum(np.c_[counts, counts.sum(axis=1)]).astype(float) for level in areas.levels]
+    values[0][:2] = np.nan
+    tables, store = Tables(areas, Queries.of("abc"), tuple(values)), MemoryStore()
+    outcome = sample(tables, Settings(noise="gaussian:1", max_draws=100), store)
+    totals = store.counts(outcome.segments)[:, :, :2].sum(axis=3)
+    in_first = totals[..., 0] > totals[..., 1]
+    assert np.median(totals.min(axis=2)) < 20
+    assert (np.diff(in_first).mean(axis=1) > 0.1).all()
+    assert in_first.mean() == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(np.diff(in_first).sum()))
+
+
 def test_a_category_that_is_never_shown_converges():
     """A lone record shows as 0, so only the prior limits its total."""
     block = np.arange(400)

@@ -21,6 +21,9 @@ MOVES_PER_CYCLE, MOVES_PER_UNIT = 8, 1
 POINTS = 64
 # Of a step in the logit of the place between the cycle's two ends.
 STEP_SIZES = (0.15, 2.5)
+# Heavy tails can put nearly all the records at either end, and no step spans that. So this share of
+# the steps start from the mirror image of the present place.
+MIRRORED = 0.2
 
 
 def unseen_cycles(counts: Counts, line: Line, cycles: NDArray) -> NDArray:
@@ -109,6 +112,8 @@ def _propose(units: Units, cycle: NDArray, steps: NDArray, rng: np.random.Genera
         below, above = (below, min(above, mean)) if leg % 2 else (min(below, mean), above)
     size = STEP_SIZES[0] * (STEP_SIZES[1] / STEP_SIZES[0]) ** rng.random()
     stretch = exp(rng.normal(0, size))
+    if rng.random() < MIRRORED:
+        stretch *= (above / below) ** 2
     shrink = (below + above) / (below * stretch + above)
     log_ratio = log(stretch * shrink**2)
     for leg, unit in enumerate(cycle):
