@@ -110,6 +110,17 @@ def test_a_crowd_passes_between_two_hidden_blocks_of_an_empty_town():
     assert in_first.mean() == pytest.approx(0.5, abs=4 * 0.5 / np.sqrt(np.diff(in_first).sum()))
 
 
+def test_two_hidden_blocks_are_paired_however_many_others_their_area_hides():
+    """The blocks 0 and 1 are tracts too. Each other hidden block has a published tract."""
+    block = np.arange(2000)
+    nesting = pd.DataFrame({"block": block, "tract": np.where(block < 2, block, block // 2 + 1)})
+    areas = Areas.from_frame(nesting.map("{:04}".format))
+    values = [level.sum(np.tile([5.0, 5, 10], (len(block), 1))) for level in areas.levels]
+    values[0][::2] = values[0][:2] = values[1][:2] = np.nan
+    problem = Problem.of(Tables(areas, Queries.of("ab"), tuple(values)), Settings(noise="minimal"))
+    assert np.sort(Chain(problem, np.random.default_rng(0)).unseen[:, :2]).tolist() == [[0, 1]]
+
+
 def test_a_category_that_is_never_shown_converges():
     """A lone record shows as 0, so only the prior limits its total."""
     block = np.arange(400)

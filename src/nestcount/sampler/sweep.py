@@ -73,7 +73,9 @@ class MovePlan:
         )
         blind = np.flatnonzero(free.any(axis=1) & ~sharp.any(axis=1))
         _, *among_blind = graphs(blind, [groups[blind] for groups in by_unit if len(blind)])
-        self.blind_cycles = distinct_cycles(among_blind)
+        # Walks in a large area would miss the few pairs there that no row tells apart.
+        _, *alike = graphs(blind, [_shown_alike(tables)[blind]] if len(blind) else [])
+        self.blind_cycles = distinct_cycles(among_blind + alike)
 
     def rounds(self, rng: np.random.Generator) -> Sequence[int]:
         """Which `siblings` each round of windows uses: the smallest groups of units, then a larger
@@ -129,6 +131,16 @@ def sharply_published(tables: Tables, noise: Noise) -> NDArray:
             known = np.where(values == HIDDEN, small, np.isfinite(values) & narrow)
             sharp |= np.pad(known & (sizes == 1)[:, None], ((0, 1), (0, 0)))[level.of_finest]
     return sharp
+
+
+def _shown_alike(tables: Tables) -> NDArray:
+    """Groups the units that lie in just the same published rows."""
+    rows = []
+    for number, values in tables.measurements:
+        of_unit = tables.areas.levels[number].of_finest
+        shown = np.append(~np.isnan(values).all(axis=1), False)
+        rows.append(np.where(shown[of_unit], of_unit + 1, 0))
+    return joined(rows)
 
 
 def _is_tight(reading: Law | str) -> bool:

@@ -21,9 +21,9 @@ MOVES_PER_CYCLE, MOVES_PER_UNIT = 8, 1
 POINTS = 64
 # Of a step in the logit of the place between the cycle's two ends.
 STEP_SIZES = (0.15, 2.5)
-# Heavy tails can put nearly all the records at either end, and no step spans that. So this share of
-# the steps start from the mirror image of the present place.
-MIRRORED = 0.2
+# Heavy tails can leave a surplus in any one unit, and no step spans that. So this share of the
+# proposals give one unit a fresh size from its prior, and the others take up the difference.
+FRESH = 0.5
 
 
 def unseen_cycles(counts: Counts, line: Line, cycles: NDArray) -> NDArray:
@@ -48,6 +48,8 @@ def resize(
         if not units.settled[cycle].all():
             continue
         log_ratio = _propose(units, cycle, steps, rng)
+        if log_ratio == -np.inf:
+            continue
         for category in range(width):
             _set_legs(line, cycle, category)
             gain, places[category] = _sum_out(counts, rates, units, line, steps, len(cycle), rng)
@@ -100,7 +102,7 @@ def _unseen(counts: Counts, line: Line, cycles: NDArray) -> NDArray:
 def _propose(units: Units, cycle: NDArray, steps: NDArray, rng: np.random.Generator) -> float:
     """Write steps in the sizes that pass expected records round the cycle.
 
-    Returns the log of their Jacobian, and of the ratio of the sizes' Student's t priors.
+    Returns the log ratio of the sizes' priors and of the proposal's chances, back over forth.
     """
     below = above = np.inf
     for leg, unit in enumerate(cycle):
@@ -110,19 +112,37 @@ def _propose(units: Units, cycle: NDArray, steps: NDArray, rng: np.random.Genera
             mean += shape * exp(units.log_odds[category, unit])
         steps[leg] = mean
         below, above = (below, min(above, mean)) if leg % 2 else (min(below, mean), above)
-    size = STEP_SIZES[0] * (STEP_SIZES[1] / STEP_SIZES[0]) ** rng.random()
-    stretch = exp(rng.normal(0, size))
-    if rng.random() < MIRRORED:
-        stretch *= (above / below) ** 2
-    shrink = (below + above) / (below * stretch + above)
-    log_ratio = log(stretch * shrink**2)
+    fresh = rng.random() < FRESH
+    if fresh:
+        chosen = int(rng.random() * len(cycle))
+        unit = cycle[chosen]
+        size = units.size_scales[units.stratum[unit]] * rng.standard_t(units.tails)
+        shift = _sign(chosen) * steps[chosen] * (exp(size - units.sizes[unit]) - 1)
+        grow, shrink = 1 + shift / below, 1 - shift / above
+        if not min(grow, shrink) > 0:
+            return -np.inf
+    else:
+        size = STEP_SIZES[0] * (STEP_SIZES[1] / STEP_SIZES[0]) ** rng.random()
+        stretch = exp(rng.normal(0, size))
+        shrink = (below + above) / (below * stretch + above)
+        grow = stretch * shrink
+    log_ratio = forth = back = 0.0
     for leg, unit in enumerate(cycle):
-        least, factor = (above, shrink) if leg % 2 else (below, stretch * shrink)
-        steps[leg] = log((steps[leg] - least + least * factor) / steps[leg])
-        old, room = units.sizes[unit], units.tails * units.size_scales[units.stratum[unit]] ** 2
-        by_prior = log((room + old**2) / (room + (old + steps[leg]) ** 2)) * (units.tails + 1) / 2
-        log_ratio += by_prior - steps[leg]
-    return log_ratio
+        least, factor = (above, shrink) if leg % 2 else (below, grow)
+        old, new = steps[leg], steps[leg] - least + least * factor
+        steps[leg] = log(new / old)
+        before = _density(units, unit, units.sizes[unit], old)
+        after = _density(units, unit, units.sizes[unit] + steps[leg], new)
+        log_ratio, forth, back = log_ratio + log(after / before), forth + after, back + before
+    return log_ratio + log(back / forth if fresh else grow * shrink)
+
+
+@inlined
+def _density(units: Units, unit: int, size: float, mean: float) -> float:
+    """Of the unit's expected records, under its size's Student's t prior, up to a constant."""
+    scale = units.size_scales[units.stratum[unit]]
+    log_t = -(units.tails + 1) / 2 * log(1 + (size / scale) ** 2 / units.tails)
+    return exp(log_t) / (scale * mean)
 
 
 @inlined
