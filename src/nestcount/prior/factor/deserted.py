@@ -30,8 +30,8 @@ def deserted_units(areas: Areas, candidates: NDArray, totals: NDArray) -> NDArra
         return found
     few = candidates & (totals < _FEW_RECORDS)
     for level in areas.levels[1:-1]:
-        shortfall = level.members @ (candidates * (_SHARE * median - totals))
-        deserted = (shortfall > 0) & (level.members @ few.astype(int) >= _LEAST_UNITS)
+        shortfall = level.sum(candidates * (_SHARE * median - totals))
+        deserted = (shortfall > 0) & (level.sum(few) >= _LEAST_UNITS)
         found |= np.append(deserted, False)[level.of_finest]
     return found & few
 
