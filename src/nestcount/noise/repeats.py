@@ -103,7 +103,7 @@ def _sweep_zeros(cells: FlatCells, zeros: NDArray) -> tuple[NDArray, NDArray]:
     for (number, _), zero, found in sorted(sheets, key=lambda sheet: len(sheet[1])):
         level = levels[number]
         # Units outside the geography take the row added here.
-        of_units = np.pad(zero, ((0, 1), (0, 0)))[level.of_finest]
+        of_units = level.at_units(zero)
         for query in (query for query in sums if zero[:, query].any()):
             found[:, query] = zero[:, query] & (level.sum(left[:, matrix[query]].sum(axis=1)) == 0)
             left[np.ix_(of_units[:, query], matrix[query])] = False

@@ -129,7 +129,7 @@ def sharply_published(tables: Tables, noise: Noise) -> NDArray:
             narrow = np.array([law.variance <= WINDOW_SD**2 for law in laws])
             small = np.array([0 < law.hides.stop <= 4 * WINDOW_SD for law in laws])
             known = np.where(values == HIDDEN, small, np.isfinite(values) & narrow)
-            sharp |= np.pad(known & (sizes == 1)[:, None], ((0, 1), (0, 0)))[level.of_finest]
+            sharp |= level.at_units(known & (sizes == 1)[:, None])
     return sharp
 
 
@@ -137,9 +137,9 @@ def _shown_alike(tables: Tables) -> NDArray:
     """Groups the units that lie in just the same published rows."""
     rows = []
     for number, values in tables.measurements:
-        of_unit = tables.areas.levels[number].of_finest
-        shown = np.append(~np.isnan(values).all(axis=1), False)
-        rows.append(np.where(shown[of_unit], of_unit + 1, 0))
+        level = tables.areas.levels[number]
+        shown = level.at_units(~np.isnan(values).all(axis=1))
+        rows.append(np.where(shown, level.of_finest + 1, 0))
     return joined(rows)
 
 

@@ -58,6 +58,11 @@ class Level:
         wide = np.result_type(finest.dtype, np.int64)
         return np.add.reduceat(finest, self.members.indptr[:-1], axis=axis, dtype=wide)
 
+    def at_units(self, values: NDArray, outside: float = 0) -> NDArray:
+        """Each unit's row of `values[area, ...]`, or `outside` where no area holds the unit."""
+        after = [(0, 1)] + [(0, 0)] * (values.ndim - 1)
+        return np.pad(values, after, constant_values=outside)[self.of_finest]
+
     def within(self, other: "Level") -> NDArray | None:
         """For each area, the one of `other` that holds it or `OUTSIDE`; None if any is split."""
         holders = other.of_finest[self.members.indices]

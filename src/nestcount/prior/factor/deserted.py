@@ -32,7 +32,7 @@ def deserted_units(areas: Areas, candidates: NDArray, totals: NDArray) -> NDArra
     for level in areas.levels[1:-1]:
         shortfall = level.sum(candidates * (_SHARE * median - totals))
         deserted = (shortfall > 0) & (level.sum(few) >= _LEAST_UNITS)
-        found |= np.append(deserted, False)[level.of_finest]
+        found |= level.at_units(deserted)
     return found & few
 
 

@@ -64,7 +64,7 @@ class Mix(NamedTuple):
         slopes = _ridge((mixes[1] - centre) @ axes, splits, 1 / (1 / larger + _SCATTER))
         odds = np.exp((mixes[0] - centre) @ axes @ slopes)
         by_area = np.log(odds / ((odds * shares) @ together))
-        offset = np.pad(by_area, ((0, 1), (0, 0)))[level.of_finest].T
+        offset = level.at_units(by_area).T
         concentration = _concentrations(tables, typical, level, teacher, group, finer)
         return cls(group, shares, concentration, examples, offset)
 

@@ -67,7 +67,7 @@ class Gravity:
         bands = int(kind.max()) + 1
         shared = _shared_levels(origins, destinations)[:MOST_OWN_AREAS]
         for bit, (home, work) in enumerate(shared):
-            twin = np.append(pd.Index(work.ids).get_indexer(home.ids), -1)[home.of_finest]
+            twin = home.at_units(pd.Index(work.ids).get_indexer(home.ids), outside=-1)
             same = (twin[:, None] == work.of_finest) & ((twin >= 0) & ~is_pseudo(origins))[:, None]
             kind += same * np.uint16(bands << bit)
 

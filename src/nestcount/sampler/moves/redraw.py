@@ -107,6 +107,13 @@ def read_unit(units: Units, unit: int, odds: NDArray, means: NDArray) -> None:
         means[category] = mean
 
 
+@inlined
+def log_t_fall(units: Units, unit: int, size: float) -> float:
+    """How far the log of a size's Student's t prior lies below its peak."""
+    scale = units.size_scales[units.stratum[unit]]
+    return (units.tails + 1) / 2 * log(1 + (size / scale) ** 2 / units.tails)
+
+
 @kernel
 def log_importance(
     units: Units, unit: int, odds: NDArray, mean: float, records: NDArray, total: int, size: float
@@ -123,7 +130,7 @@ def log_importance(
     log_t = (
         math.lgamma((tails + 1) / 2) - math.lgamma(tails / 2) - log(np.sqrt(tails * np.pi) * scale)
     )
-    log_t -= (tails + 1) / 2 * log(1 + (size / scale) ** 2 / tails)
+    log_t -= log_t_fall(units, unit, size)
     by_total = log_power + log(stretch * mean) - stretch * mean
     chance = ONWARD**total * (1 - ONWARD if total < TOTALS - 1 else 1.0)
     result = (

@@ -13,7 +13,7 @@ from nestcount.prior.vector_math import exp, log
 from nestcount.sampler.likelihood import ANY_SPAN, FIRST, Counts, add_records
 from nestcount.sampler.moves.cycles import LONGEST
 from nestcount.sampler.moves.lines import Line, draw_point, find_sums, weigh
-from nestcount.sampler.moves.redraw import Units
+from nestcount.sampler.moves.redraw import Units, log_t_fall
 from nestcount.study.compiled import inlined, kernel
 
 MOVES_PER_CYCLE, MOVES_PER_UNIT = 8, 1
@@ -140,9 +140,7 @@ def _propose(units: Units, cycle: NDArray, steps: NDArray, rng: np.random.Genera
 @inlined
 def _density(units: Units, unit: int, size: float, mean: float) -> float:
     """Of the unit's expected records, under its size's Student's t prior, up to a constant."""
-    scale = units.size_scales[units.stratum[unit]]
-    log_t = -(units.tails + 1) / 2 * log(1 + (size / scale) ** 2 / units.tails)
-    return exp(log_t) / (scale * mean)
+    return exp(-log_t_fall(units, unit, size)) / (units.size_scales[units.stratum[unit]] * mean)
 
 
 @inlined
