@@ -41,6 +41,7 @@ def edited(row, column, value):
         ([["area", "n"], ["Elm", "5o"], ["Fir", 7], ["Gum", 8]], "row 2: '5o'"),
         ([["area", "sex", "count"], ["Elm", "M", "few"], ["Elm", "F", 7]], "row 2: 'few'"),
         ([["Total", "area", "a"], [5, "01", 5]], "row 1: .*area ids first"),
+        ([["a", "b", "place"], [5, 1, "Elm"], [5, 2, "Fir"]], "row 1: .*'a'.*'place' the area ids"),
     ],
 )
 def test_a_refusal_names_file_row_and_cause(lines, message, tmp_path):

@@ -49,6 +49,10 @@ class Column:
         return self.size == len(self.codes)
 
     @property
+    def holds_only_numbers(self) -> bool:
+        return not (self.grid.kinds[self.codes] == Kind.TEXT).any()
+
+    @property
     def is_coordinate(self) -> bool:
         return self.heading.casefold() in _COORDINATES
 

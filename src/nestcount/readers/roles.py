@@ -29,6 +29,12 @@ def assign_roles(form: Form, columns: list[Column], branded: bool) -> Layout:
     labels, values, long = _labels_and_values(columns)
     if not values:
         raise grid.error(header, "no column under this header holds counts.")
+    if ids := _ids_after_counts(labels, values):
+        raise grid.error(
+            header,
+            f"the first column, {first.heading!r}, seems to hold counts, and {ids.heading!r} the "
+            "area ids. Put the area ids first.",
+        )
     branded = branded or (long and first.heading.casefold() == "counting")
 
     notes: list[str] = []
@@ -92,6 +98,16 @@ def _labels_and_values(columns: list[Column]) -> tuple[list[Column], list[Column
     ):
         return columns[: columns.index(counts[-1])], counts[-1:], True
     return [column for column in columns if column not in values], values, False
+
+
+def _ids_after_counts(labels: list[Column], values: list[Column]) -> Column | None:
+    """A column that tells the rows apart, where the first holds numbers that cannot."""
+    first, *others = labels
+    headed = parse(first.heading).holds != Holds.UNSAID or names_areas(first.heading)
+    if headed or is_date(first.heading) or first.is_unique or not first.holds_only_numbers:
+        return None
+    later = [column for column in others if column.position > values[0].position]
+    return next((column for column in later if column.is_unique and not column.is_coordinate), None)
 
 
 def _counts_among(values: list[Column], notes: list[str]) -> list[Column]:
