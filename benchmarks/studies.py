@@ -42,10 +42,10 @@ def rockland_pieces(data: Path, folder: Path, seed: int) -> tuple[list[object], 
     blocks["grid"] = [f"cell{-x:.0f}x{y:.0f}" for x, y in zip(east, north, strict=True)]
     blocks["weight"] = blocks["total"] * rng.lognormal(0, WEIGHT_ERROR, len(blocks))
     areas = blocks[["block", "block_group", "grid", "lon", "lat", "weight"]]
-    areas.to_csv(folder / "areas.csv", index=False)
+    areas.to_csv(lookup := folder / "rockland.csv", index=False)
     tables = [publish(blocks[RACES], blocks[x], "minimal", folder, rng) for x in areas.columns[1:3]]
     piece = blocks["block_group"].astype(str) + " | " + blocks["grid"]
-    options = ["--areas", folder / "areas.csv", "--weight", "weight", "--noise", "minimal"]
+    options = ["--areas", lookup, "--weight", "weight", "--noise", "minimal"]
     return [*tables, *options], blocks[RACES].groupby(piece).sum()
 
 
@@ -60,9 +60,9 @@ def australia(data: Path, folder: Path) -> tuple[list[object], pd.DataFrame]:
     truth = pd.DataFrame(
         rng.multinomial(blocks.pop("Dwelling").astype(int), own), columns=[*"abcd"]
     )
-    blocks.to_csv(folder / "areas.csv", index=False)
+    blocks.to_csv(lookup := folder / "australia.csv", index=False)
     tables = [publish(truth, blocks[level], "abs", folder, rng) for level in ASGS]
-    options = ["--areas", folder / "areas.csv", "--noise", "abs"]
+    options = ["--areas", lookup, "--noise", "abs"]
     return [*tables, *options], truth.set_axis(blocks[ASGS[0]])
 
 
