@@ -34,7 +34,7 @@ def draw_law(posterior: Posterior, path: Path) -> None:
             row = true - TRUE[0]
             _compare(panel, PUBLISHED[near], learned[:, row, near], assumed[row, near])
             panel.set(title=f"True count {true}", xlabel="Published value", ylabel="Probability")
-            panel.set_xticks(PUBLISHED[near][:: 1 + (near.sum() > 13)])
+            panel.set_xticks(PUBLISHED[near][:: 1 + (near.sum() > 11)])
         summaries = {
             "Chance of being shown as 0": PUBLISHED == 0,
             "Bias": change,
