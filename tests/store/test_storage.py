@@ -21,6 +21,7 @@ from nestcount.store.posterior import Posterior
 from nestcount.store.study_file import load_study, save_study
 from nestcount.store.table_files import write_table
 from nestcount.study.errors import NestcountError
+from nestcount.study.flow_tables import FlowTables
 from nestcount.study.study import Study
 from nestcount.study.tables import HIDDEN
 
@@ -125,6 +126,19 @@ def test_crossing_geographies_bounds_and_words_come_back_too(tmp_path):
     assert_same_study(load_study(tmp_path / "study.nc"), study)
     with xr.open_dataset(tmp_path / "study.nc", group="study") as data:
         assert list(data["start"]) == [0, 1, 2, 3, 0, 2, 0, 1, 0]
+
+
+def test_flows_between_unlike_areas_open_as_one_tree(tmp_path):
+    origins, destinations = (
+        tree(parents, covariates=pd.DataFrame({"jobs": parents}), xy=np.ones((len(parents), 2)))
+        for parents in ([0, 0, 1], [0, 0, 1, 1, 2])
+    )
+    save_study(Study(FlowTables.blank(origins, destinations)), tmp_path / "study.nc")
+    with xr.open_datatree(tmp_path / "study.nc") as opened:
+        assert opened["study/xy"].shape == (3, 2)
+        assert opened["study/destinations/xy"].shape == (5, 2)
+    loaded = load_study(tmp_path / "study.nc").tables.destinations
+    pd.testing.assert_frame_equal(loaded.nesting(), destinations.nesting())
 
 
 def test_a_closed_posterior_says_so(copy):

@@ -46,7 +46,7 @@ def write_study(study: Study, group: h5netcdf.Group) -> None:
     )
     _write_areas(tables.areas, group)
     if isinstance(tables, FlowTables):
-        _write_areas(tables.destinations, group.create_group("destinations"))
+        _write_areas(tables.destinations, group.create_group("destinations"), "destination_")
     add_text(group, "query", "query", tables.queries.names)
     add_array(group, "members", ("query", "category"), tables.queries.matrix.astype(np.int8))
     add_array(group, "published", ("row", "query"), np.concatenate(tables.values))
@@ -76,25 +76,27 @@ def read_study(group: h5py.Group) -> Study:
     return Study(tables, shapes, **{name: structure(one, types[name]) for name, one in described})
 
 
-def _write_areas(areas: Areas, group: h5netcdf.Group) -> None:
+def _write_areas(areas: Areas, group: h5netcdf.Group, prefix: str = "") -> None:
+    """`prefix` marks the axes, since xarray refuses one named as in the group above but unequal."""
+    tier, row, area = (prefix + axis for axis in ("level", "row", "area"))
     levels = areas.levels
     firsts = [level.members.indices[level.members.indptr[:-1]] for level in levels]
-    add_text(group, "level", "level", areas.names)
-    add_text(group, "id", "row", np.concatenate([level.ids for level in levels]))
-    add_array(group, "rows", ("level",), np.array([len(level) for level in levels]))
-    add_array(group, "start", ("row",), np.concatenate(firsts).astype(np.int64))
-    add_array(group, "holder", ("level", "area"), np.stack([one.of_finest for one in levels]))
+    add_text(group, "level", tier, areas.names)
+    add_text(group, "id", row, np.concatenate([level.ids for level in levels]))
+    add_array(group, "rows", (tier,), np.array([len(level) for level in levels]))
+    add_array(group, "start", (row,), np.concatenate(firsts).astype(np.int64))
+    add_array(group, "holder", (tier, area), np.stack([one.of_finest for one in levels]))
     if any(level.names is not None for level in levels):
         names = [[""] * len(level) if level.names is None else level.names for level in levels]
-        add_text(group, "name", "row", chain(*names))
+        add_text(group, "name", row, chain(*names))
     if areas.xy is not None:
-        add_array(group, "xy", ("area", "axis"), areas.xy)
+        add_array(group, "xy", (area, "axis"), areas.xy)
     if areas.residential is not None:
-        add_array(group, "residential", ("area",), areas.residential.astype(np.int8))
+        add_array(group, "residential", (area,), areas.residential.astype(np.int8))
     if areas.share is not None:
-        add_array(group, "share", ("area",), areas.share)
+        add_array(group, "share", (area,), areas.share)
     if len(areas.covariates.columns):
-        _add_parquet(group, "covariates", areas.covariates)
+        _add_parquet(group, "covariates", areas.covariates, prefix)
         # Parquet reads a categorical of numbers back as plain numbers.
         group.attrs["categorical"] = json.dumps(list(areas.covariates.select_dtypes("category")))
 
@@ -141,11 +143,11 @@ def _entries(group: h5py.Group, kind: str, record: Any) -> Iterator:
         yield record(entry.attrs["level"].item(), *(entry[name][:] for name in record._fields[1:]))
 
 
-def _add_parquet(group: h5netcdf.Group, name: str, frame: pd.DataFrame) -> None:
+def _add_parquet(group: h5netcdf.Group, name: str, frame: pd.DataFrame, prefix: str = "") -> None:
     """Parquet keeps what netCDF has no types for, such as missing text, shapes and a CRS."""
     content = io.BytesIO()
     frame.to_parquet(content)
-    add_array(group, name, (f"{name}_byte",), np.frombuffer(content.getvalue(), np.uint8))
+    add_array(group, name, (f"{prefix}{name}_byte",), np.frombuffer(content.getvalue(), np.uint8))
 
 
 def _parquet(dataset: h5py.Dataset) -> io.BytesIO:
