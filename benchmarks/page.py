@@ -27,8 +27,7 @@ from nestcount.store.posterior_writer import write_draws
 from nestcount.store.provenance import Origin
 from nestcount.study.areas import Areas
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 from nestcount.study.variables import Variable
 
 # The side of the grid of areas, and the numbers of ages and sexes.

@@ -7,8 +7,7 @@ import pandas as pd
 
 from nestcount.study.areas import Areas
 from nestcount.study.queries import Queries
-from nestcount.study.study import ROW_WEIGHT, Study
-from nestcount.study.tables import HIDDEN, Bounds, Measurement, Tables
+from nestcount.study.tables import HIDDEN, ROW_WEIGHT, Bounds, Measurement, Study, Tables
 from nestcount.study.variables import Population, Variable
 
 

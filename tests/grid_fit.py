@@ -12,8 +12,7 @@ import nestcount
 from nestcount.sampler.settings import Settings
 from nestcount.study.areas import Areas
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 
 SIDE = 6
 UNITS = "ward \u00d7 postcode"

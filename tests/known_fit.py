@@ -9,8 +9,7 @@ from made_up_fits import store_fit
 from nestcount.sampler.settings import Settings
 from nestcount.study.areas import Areas
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 
 BLOCKS = 400
 CATEGORIES = ("rare", "common", "=1+1")

@@ -22,8 +22,7 @@ from nestcount.store.chunks import Grid
 from nestcount.store.posterior import Posterior
 from nestcount.store.posterior_writer import Origin, write_draws
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 from nestcount.study.variables import Variable
 
 CONVERGED = Outcome(

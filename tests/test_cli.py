@@ -9,7 +9,7 @@ from command_line import RESULT_FILES, contents, run, write_tables
 
 import nestcount
 from nestcount.estimators.methods import METHODS
-from nestcount.fitting.progress import Pace
+from nestcount.fitting.run import Pace
 from nestcount.sampler.outcome import Progress
 
 

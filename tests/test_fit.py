@@ -13,7 +13,7 @@ import nestcount
 from nestcount.fitting.fit import prepare
 from nestcount.noise.spec import parse_law
 from nestcount.sampler.settings import Settings
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
 
 LEVELS = ["block", "ward", "town", "county", "state"]
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from nestcount.example.town import write_example
     from nestcount.fitting.result import Result
     from nestcount.prior.scales import Prior
-    from nestcount.results.flows.result import FlowResult
+    from nestcount.results.flows import FlowResult
     from nestcount.study.errors import NestcountError
 
 __all__ = [
@@ -35,7 +35,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "FlowResult": "results.flows.result",
+    "FlowResult": "results.flows",
     "NestcountError": "study.errors",
     "Prior": "prior.scales",
     "Result": "fitting.result",

@@ -21,8 +21,8 @@ from nestcount.sampler.settings import Settings
 
 if TYPE_CHECKING:
     from nestcount.fitting.result import Result
-    from nestcount.results.flows.result import FlowResult
-    from nestcount.study.study import Study
+    from nestcount.results.flows import FlowResult
+    from nestcount.study.tables import Study
 
 
 def read(
@@ -304,7 +304,7 @@ def load(path: str | Path) -> Result | FlowResult:
     >>> nestcount.load("fit").categories[0]
     'One family household'
     """
-    from nestcount.results.cautions import caution
+    from nestcount.study.errors import caution
 
     result = _open(path)
     if (outcome := result._posterior.outcome) and not outcome.converged:
@@ -416,7 +416,7 @@ def _open(path: str | Path) -> Result | FlowResult:
 
     with Posterior(posterior_in(path)) as stored:
         if stored.holds_flows:
-            from nestcount.results.flows.result import FlowResult
+            from nestcount.results.flows import FlowResult
 
             return FlowResult(stored.path)
     from nestcount.fitting.result import Result

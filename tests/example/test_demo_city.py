@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 import shapely
 
-from nestcount.example import FOCUS, area_counts, make_city, write_demo_city
-from nestcount.example.files import publish_city
+from nestcount.example.city import FOCUS, make_city
+from nestcount.example.files import publish_city, write_demo_city
+from nestcount.example.geography import area_counts
 from nestcount.study.errors import NestcountError
 
 

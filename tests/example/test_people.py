@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 
 import nestcount
-from nestcount.example import make_city
-from nestcount.example.people import AGES, admit, count_people
+from nestcount.example.city import make_city
+from nestcount.example.town import AGES, admit, count_people
 
 
 def test_the_two_tables_of_ages_describe_the_same_people(tmp_path):

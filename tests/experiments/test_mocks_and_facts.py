@@ -7,7 +7,7 @@ from nestcount.experiments.tables.comparison import fit_facts, table_facts
 from nestcount.noise.spec import parse_noise
 from nestcount.results.estimates import estimates
 from nestcount.sampler.settings import Settings
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
 from nestcount.validation.mocks import draw_truth, make_mock
 from nestcount.validation.scoring import select
 

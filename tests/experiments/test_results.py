@@ -33,7 +33,7 @@ from nestcount.noise.spec import parse_noise
 from nestcount.results.estimates import estimates
 from nestcount.sampler.settings import Settings
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
 from nestcount.validation.checks import predictive_checks
 from nestcount.validation.heldout import hide_rows, score_held_out
 from nestcount.validation.mocks import make_mock, preset_values

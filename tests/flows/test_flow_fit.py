@@ -18,13 +18,13 @@ from nestcount.experiments.flows.mocks import PUBLISHED, mock_flows, publish_flo
 from nestcount.experiments.flows.rival import gravity_guess, least_squares_around
 from nestcount.experiments.flows.scores import mean_trip, restored_under_coarse, score_flows
 from nestcount.fitting.run import fit_study
-from nestcount.results.flows.estimates import describe_left_out
+from nestcount.results.flows import describe_left_out
 from nestcount.sampler.cell_diagnostics import RHAT
 from nestcount.sampler.flows.chain import FlowChain
 from nestcount.sampler.flows.convergence import BlockFigures
 from nestcount.sampler.flows.problem import FlowProblem
 from nestcount.sampler.settings import Settings
-from nestcount.store.sparse_draws import DenseFlowDraws, FlowGrid, SparseDraws
+from nestcount.store.chunks import DenseFlowDraws, FlowGrid, SparseDraws
 from nestcount.study.flow_draws import sums_between
 from nestcount.study.queries import Queries
 from nestcount.validation.metrics import covered_by_pit, randomised_pit

@@ -13,8 +13,7 @@ from nestcount.sampler.likelihood import Likelihood, log_weight
 from nestcount.sampler.log_joint import log_likelihood
 from nestcount.sampler.margins import Margins
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import Study
-from nestcount.study.tables import HIDDEN, Bounds
+from nestcount.study.tables import HIDDEN, Bounds, Study
 from nestcount.validation.mocks import make_mock
 
 NOISE, ROUNDED = parse_noise(LAW), "nearest:5,below=8"

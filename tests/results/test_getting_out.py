@@ -105,7 +105,7 @@ def written(grid, files, what, **options):
     return pd.read_parquet(files / "out.parquet"), notes
 
 
-@pytest.mark.filterwarnings("ignore::nestcount.results.cautions.NestcountWarning")
+@pytest.mark.filterwarnings("ignore::nestcount.study.errors.NestcountWarning")
 def test_every_answer_can_be_exported_from_options(grid, files):
     cases, weights, regions = "cases.csv", "weights.csv", "regions.csv"
     for what, options, expected in [

@@ -12,13 +12,13 @@ from made_up_fits import store_fit
 
 import nestcount
 from nestcount import NestcountError
-from nestcount.results.division import SHARE_ERROR, Scatter
+from nestcount.results.regions import SHARE_ERROR, Scatter
 from nestcount.sampler.settings import Settings
 from nestcount.study.queries import Queries
-from nestcount.study.study import ROW_WEIGHT
+from nestcount.study.tables import ROW_WEIGHT
 from nestcount.study.variables import variables_of
 
-pytestmark = pytest.mark.filterwarnings("error::nestcount.results.cautions.NestcountWarning")
+pytestmark = pytest.mark.filterwarnings("error::nestcount.study.errors.NestcountWarning")
 
 SHARES = [("w00", "a", 1), ("w01", "a", 0.3), ("w01", "b", 0.7), ("w02", "b", 0.5)]
 SHARES += [(ward, "c", 1) for ward in ("w03", "w04", "w05")]

@@ -51,7 +51,7 @@ def recipes(tmp_path_factory):
     return folder, names
 
 
-@pytest.mark.filterwarnings("ignore::nestcount.results.cautions.NestcountWarning")
+@pytest.mark.filterwarnings("ignore::nestcount.study.errors.NestcountWarning")
 def test_the_python_recipes_find_the_excess_in_the_east(recipes):
     folder, names = recipes
     assert names["slopes"].mean() > 2 * names["error"] > 2 * names["variances"].mean() ** 0.5

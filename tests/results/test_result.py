@@ -11,7 +11,7 @@ from nestcount import NestcountError
 SUMMARIES = ["mean", "median", "lower", "upper", "p_nonzero"]
 MARKS = ["converged", "withheld"]
 
-pytestmark = pytest.mark.filterwarnings("ignore::nestcount.results.cautions.NestcountWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::nestcount.study.errors.NestcountWarning")
 
 
 def summary(values):

@@ -8,7 +8,7 @@ from scipy.stats import chi2, gamma
 
 from nestcount import NestcountError
 
-pytestmark = pytest.mark.filterwarnings("error::nestcount.results.cautions.NestcountWarning")
+pytestmark = pytest.mark.filterwarnings("error::nestcount.study.errors.NestcountWarning")
 
 RISK = dict(zip(AGES, (0.01, 0.03, 0.2), strict=True))
 STANDARD = dict(zip(AGES, (20, 78, 2), strict=True))

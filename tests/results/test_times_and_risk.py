@@ -17,8 +17,7 @@ from nestcount.results.exporting import export_fit
 from nestcount.sampler.settings import Settings
 from nestcount.study.areas import Areas
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import HIDDEN, Tables
+from nestcount.study.tables import HIDDEN, Study, Tables
 from nestcount.study.variables import Population, Variable
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*the agency hid")

@@ -15,8 +15,7 @@ import nestcount
 from nestcount.results.whole_numbers import round_along_spine, stacked_members
 from nestcount.sampler.settings import Settings
 from nestcount.store.posterior_writer import Origin, write_point
-from nestcount.study.study import PRIVATE_BOUNDS
-from nestcount.study.tables import Bounds
+from nestcount.study.tables import PRIVATE_BOUNDS, Bounds
 
 
 def errors(tables, counts, means):

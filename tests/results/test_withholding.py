@@ -19,8 +19,7 @@ from nestcount.sampler.settings import Settings
 from nestcount.store.posterior_writer import Origin, write_point
 from nestcount.study.areas import Areas
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import HIDDEN, Bounds, Tables
+from nestcount.study.tables import HIDDEN, Bounds, Study, Tables
 
 LAW = "threshold:5"
 SUMMARIES = ["mean", "median", "lower", "upper", "p_nonzero"]
@@ -106,7 +105,7 @@ def test_the_rest_of_a_published_sum_is_withheld_too():
     assert np.argwhere(cells).tolist() == [[0, 0], [0, 1], [4, 3]]
 
 
-@pytest.mark.filterwarnings("ignore::nestcount.results.cautions.NestcountWarning")
+@pytest.mark.filterwarnings("ignore::nestcount.study.errors.NestcountWarning")
 def test_a_share_of_a_withheld_cell_is_withheld(fit):
     shares = pd.DataFrame(
         [("b00", "x", 0.5), ("b03", "x", 1), ("b05", "y", 0.5)], columns=["block", "zone", "share"]

@@ -7,9 +7,8 @@ import pytest
 from crossed_study import assert_same_study, study_of_events
 
 import nestcount
-from nestcount.store.netcdf import FORMAT_VERSION
+from nestcount.store.netcdf import FORMAT_VERSION, save_study
 from nestcount.store.posterior import Posterior
-from nestcount.store.study_file import save_study
 
 STORED = Path(__file__).with_name("format_3.nc")
 

@@ -18,8 +18,7 @@ from nestcount.store.posterior import Posterior
 from nestcount.study.areas import Areas
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 
 BLOCKS = 1800
 # The segments that each zone needs to converge.

@@ -17,13 +17,12 @@ from nestcount.sampler.settings import Settings
 from nestcount.store.checkpoint import Checkpoint, UnusableCheckpoint
 from nestcount.store.chunks import Grid
 from nestcount.store.folder import replacing
+from nestcount.store.netcdf import load_study, save_study
 from nestcount.store.posterior import Posterior
-from nestcount.store.study_file import load_study, save_study
 from nestcount.store.table_files import write_table
 from nestcount.study.errors import NestcountError
 from nestcount.study.flows import FlowTables
-from nestcount.study.study import Study
-from nestcount.study.tables import HIDDEN
+from nestcount.study.tables import HIDDEN, Study
 
 AREAS = 600
 

@@ -5,8 +5,7 @@ from made_up_fits import RARE, exact_draws, full_tables, store_fit
 from nestcount.noise.families import ABS_FAMILY
 from nestcount.noise.spec import parse_noise
 from nestcount.sampler.settings import Settings
-from nestcount.study.study import Study
-from nestcount.study.tables import HIDDEN
+from nestcount.study.tables import HIDDEN, Study
 from nestcount.validation.checks import predictive_checks, z_scores
 from nestcount.validation.mocks import preset_values
 from nestcount.validation.scoring import select

@@ -11,8 +11,7 @@ from nestcount.noise.spec import parse_noise
 from nestcount.sampler.settings import Settings
 from nestcount.study.areas import Areas
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import Study
-from nestcount.study.tables import Measurement
+from nestcount.study.tables import Measurement, Study
 from nestcount.validation.heldout import TAIL_WEIGHT, hide_rows, score_held_out
 
 

@@ -8,11 +8,9 @@ from trees import blank_tables, tree
 
 from nestcount.noise.spec import for_levels, parse_noise
 from nestcount.sampler.settings import Settings
-from nestcount.study.study import Study
-from nestcount.study.tables import Bounds
+from nestcount.study.tables import Bounds, Study
 from nestcount.study.variables import Population
-from nestcount.validation.heldout import score_held_out
-from nestcount.validation.rehearsal import rehearse, restrict
+from nestcount.validation.heldout import rehearse, restrict, score_held_out
 from nestcount.validation.scoring import held_out_rows
 
 LAW = "gaussian:2"

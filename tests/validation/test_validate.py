@@ -16,10 +16,9 @@ from nestcount.store.posterior import Posterior
 from nestcount.study.areas import Areas
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import Bounds, Tables
+from nestcount.study.tables import Bounds, Study, Tables
 from nestcount.study.variables import TIME, Population, Variable
-from nestcount.validation import rehearsal
+from nestcount.validation import heldout
 from nestcount.validation.checks import predictive_checks
 from nestcount.validation.mocks import make_mock
 
@@ -102,7 +101,7 @@ def test_a_large_study_is_tested_on_a_sample_and_without_private_bounds(fit, tmp
 
     monkeypatch.setattr(validate, "fit_study", noting)
     monkeypatch.setattr(validate, "ESTIMATORS", ())
-    monkeypatch.setattr(rehearsal, "MOST_UNITS", 100)
+    monkeypatch.setattr(heldout, "MOST_UNITS", 100)
     cells, zeros = np.arange(BLOCKS), np.zeros(BLOCKS, dtype=int)
     cases, caps = (Bounds(0, cells, zeros, zeros, zeros + most) for most in (np.inf, 99))
     bounded = replace(fit.study.tables, bounds=(cases, caps, caps._replace(private=True)))

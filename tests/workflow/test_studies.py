@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from nestcount.store.study_file import load_study
+from nestcount.store.netcdf import load_study
 
 nan = np.nan
 TRUTH = "block,tract,a,b\n01,x,0,9\n02,x,4,30\n03,y,1,12\n04,y,0,0\n"

@@ -1,6 +1,6 @@
 from nestcount.experiments.workflow.job import logged, resumable, settings_of
 from nestcount.fitting.run import fit_part
-from nestcount.store.study_file import load_study
+from nestcount.store.netcdf import load_study
 
 with logged(snakemake) as job, resumable(job) as path:
     study = load_study(job.input.study)

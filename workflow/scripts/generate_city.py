@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from nestcount.example import write_demo_city
+from nestcount.example.files import write_demo_city
 from nestcount.experiments.workflow.job import logged
 
 with logged(snakemake) as job:

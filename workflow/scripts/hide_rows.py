@@ -1,5 +1,5 @@
 from nestcount.experiments.workflow.job import logged
-from nestcount.store.study_file import load_study, save_study
+from nestcount.store.netcdf import load_study, save_study
 from nestcount.validation.heldout import hide_rows
 
 with logged(snakemake) as job:

@@ -2,8 +2,8 @@ from pathlib import Path
 
 from nestcount.experiments.workflow.job import announce, logged, settings_of
 from nestcount.fitting.run import join_parts
+from nestcount.store.netcdf import load_study
 from nestcount.store.posterior import Posterior
-from nestcount.store.study_file import load_study
 
 with logged(snakemake) as job:
     study, output = load_study(job.input.study), Path(job.output[0])

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from nestcount.assembly.splitting import split_study
 from nestcount.experiments.workflow.job import logged
-from nestcount.store.study_file import load_study
+from nestcount.store.netcdf import load_study
 
 with logged(snakemake) as job:
     study = load_study(job.input[0])

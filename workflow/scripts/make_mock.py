@@ -1,7 +1,7 @@
 import numpy as np
 
 from nestcount.experiments.workflow.job import logged
-from nestcount.store.study_file import load_study, save_study
+from nestcount.store.netcdf import load_study, save_study
 from nestcount.validation.mocks import make_mock
 
 with logged(snakemake) as job:

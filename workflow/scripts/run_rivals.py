@@ -2,7 +2,7 @@ import numpy as np
 
 from nestcount.experiments.workflow.job import announce, logged
 from nestcount.noise.spec import parse_noise
-from nestcount.store.study_file import load_study
+from nestcount.store.netcdf import load_study
 from nestcount.validation.scoring import score_rival
 
 with logged(snakemake) as job:

@@ -4,8 +4,8 @@ import pandas as pd
 
 from nestcount.experiments.held_out_gains import compare_held_out
 from nestcount.experiments.workflow.job import logged
+from nestcount.store.netcdf import load_study
 from nestcount.store.posterior import Posterior
-from nestcount.store.study_file import load_study
 from nestcount.store.table_files import write_table
 from nestcount.validation.heldout import score_held_out
 

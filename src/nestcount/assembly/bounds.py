@@ -15,8 +15,7 @@ from nestcount.readers.words import Kind, fold, some
 from nestcount.study.areas import Areas
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.queries import TOTAL, Queries
-from nestcount.study.study import PRIVATE_BOUNDS
-from nestcount.study.tables import Bounds, Tables
+from nestcount.study.tables import PRIVATE_BOUNDS, Bounds, Tables
 
 EVERY_UNIT = "*"
 _HEADER = "area,category,at_least,at_most"

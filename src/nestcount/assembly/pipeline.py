@@ -23,7 +23,7 @@ from nestcount.assembly.labels.times import times_apart
 from nestcount.assembly.population import from_columns, read_at_risk, with_population
 from nestcount.assembly.splitting import note_split
 from nestcount.noise.spec import parse_noise
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
 
 
 def assemble(

@@ -25,8 +25,7 @@ from nestcount.readers.headings import edition, rival_editions
 from nestcount.readers.words import some
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import HIDDEN, Tables
+from nestcount.study.tables import HIDDEN, Study, Tables
 from nestcount.study.variables import TIME, Population
 
 # Under this law a population's rows are compared, as its own is not known.

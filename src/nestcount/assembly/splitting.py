@@ -14,8 +14,7 @@ from nestcount.readers.headings import stem
 from nestcount.readers.words import some
 from nestcount.study.areas import OUTSIDE, Areas, Level
 from nestcount.study.errors import NestcountError, unknown_name
-from nestcount.study.study import Study
-from nestcount.study.tables import Bounds, Measurement, Tables
+from nestcount.study.tables import Bounds, Measurement, Study, Tables
 
 SPANNING = -1
 

@@ -14,8 +14,7 @@ from nestcount.assembly.inputs import input_hashes, said_once
 from nestcount.assembly.phrases import level_name
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 
 
 def read_truth(

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from nestcount.example.city import City, make_city
-from nestcount.example.districts import CITY_NAME, area_counts
+from nestcount.example.geography import CITY_NAME, area_counts
 from nestcount.noise.law import Law
 from nestcount.noise.spec import parse_noise
 from nestcount.study.areas import Areas

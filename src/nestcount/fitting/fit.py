@@ -13,12 +13,11 @@ import pandas as pd
 from nestcount.assembly.labels.published import UnrelatedLabels, categories_frame
 from nestcount.estimators.methods import METHODS as POINT_METHODS
 from nestcount.fitting.parts import estimate_parts
-from nestcount.fitting.progress import say
-from nestcount.fitting.run import Run, Standing, complete, cores_to_use, standing
+from nestcount.fitting.run import Run, Standing, complete, cores_to_use, say, standing
 from nestcount.noise.spec import parse_noise
 from nestcount.prior.scales import Prior
 from nestcount.results.estimates import estimates, point_estimates
-from nestcount.results.flows.estimates import all_flows, describe_flows, describe_left_out
+from nestcount.results.flows import all_flows, describe_flows, describe_left_out
 from nestcount.results.selection import choose_cells
 from nestcount.results.stored_fit import describe_tables, verdict
 from nestcount.sampler.segments import DRAWS_PER_SEGMENT
@@ -29,7 +28,7 @@ from nestcount.store.provenance import Origin, differences
 from nestcount.store.table_files import write_csv, write_table
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.flows import FlowTables
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
 
 METHODS = (*SAMPLERS, *POINT_METHODS)
 
@@ -181,8 +180,7 @@ def _report(posterior: Posterior, folder: Path, run: Run) -> None:
 
 def _report_flows(posterior: Posterior, folder: Path, run: Run) -> None:
     from nestcount.report import write_flow_report
-    from nestcount.validation.checks import DRAWS
-    from nestcount.validation.flow_checks import flow_checks
+    from nestcount.validation.checks import DRAWS, flow_checks
 
     flows = all_flows(posterior)
     write_table(flows, folder / files.FLOWS)

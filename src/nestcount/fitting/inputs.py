@@ -10,7 +10,7 @@ import pandas as pd
 from nestcount.study.errors import NestcountError
 
 if TYPE_CHECKING:
-    from nestcount.study.study import Study
+    from nestcount.study.tables import Study
 
 Names: TypeAlias = str | Sequence[str]
 Pairs: TypeAlias = Mapping[Any, Any] | Names

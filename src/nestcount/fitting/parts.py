@@ -24,8 +24,7 @@ from nestcount.store.posterior_writer import write_draws, write_point
 from nestcount.store.provenance import Origin, digest
 from nestcount.study.areas import REGION
 from nestcount.study.draws import VALUES_PER_SLAB, summed_draws
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 
 # Each part takes at least this many draws in all, and a slower one is thinned to them. With four
 # draws for each effective one that the standard asks, thinning costs little.

@@ -10,7 +10,7 @@ from nestcount.results.withholding import withholding
 from nestcount.store.folder import posterior_in
 from nestcount.store.posterior import Posterior
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
 from nestcount.study.variables import Population
 
 # So many of its draws carry its uncertainty.

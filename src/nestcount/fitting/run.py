@@ -1,18 +1,21 @@
 """Fitting a study by any method, to a `posterior.nc` that appears only when it is whole."""
 
 import os
+import sys
 import time
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
 from enum import Enum, auto
 from pathlib import Path
+from time import monotonic
 from typing import NamedTuple, TypeVar
 
 from nestcount.assembly.splitting import part_names, split_study, study_part
 from nestcount.estimators.methods import estimate
 from nestcount.fitting.parts import part_origin, stored_part, write_joined
-from nestcount.fitting.progress import say, showing_progress
 from nestcount.noise.spec import parse_noise
+from nestcount.sampler.outcome import Progress
 from nestcount.sampler.segments import DRAWS_PER_SEGMENT
 from nestcount.sampler.settings import SAMPLERS, Settings
 from nestcount.store.checkpoint import (
@@ -26,7 +29,66 @@ from nestcount.store.posterior import Posterior
 from nestcount.store.posterior_writer import write_draws, write_point
 from nestcount.store.provenance import Origin
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+class Pace:
+    """The time left at the pace of this run, which may have resumed part of the way through."""
+
+    def __init__(self) -> None:
+        self._starts: dict[str, tuple[float, int]] = {}
+
+    def describe(self, progress: Progress, now: float) -> str:
+        stage, done, expected = progress
+        if stage not in self._starts or self._starts[stage][1] == done:
+            self._starts[stage] = now, done
+        started, done_before = self._starts[stage]
+        text = f"{stage}: {done:,} of {expected:,} steps" if done else stage
+        if not done_before < done < expected:
+            return text
+        left = (now - started) / (done - done_before) * (expected - done)
+        return f"{text}, about {timedelta(seconds=round(left))} left"
+
+
+@contextmanager
+def showing_progress() -> Iterator[Callable[[Progress], None]]:
+    pace = Pace()
+    if not sys.stderr.isatty():
+        printed: dict[str, tuple[float, str]] = {}
+
+        def print_line(progress: Progress) -> None:
+            now = monotonic()
+            text = pace.describe(progress, now)
+            then, said = printed.get(progress.stage, (float("-inf"), ""))
+            if now - then >= _SECONDS_BETWEEN_LINES and text != said:
+                printed[progress.stage] = now, text
+                say(text)
+
+        yield print_line
+        return
+    import rich.progress
+    from rich.console import Console
+
+    console = Console(stderr=True)
+    columns = (
+        rich.progress.BarColumn(),
+        rich.progress.TextColumn("{task.description}", markup=False),
+    )
+    with rich.progress.Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda progress: bar.update(
+            task,
+            completed=progress.done,
+            total=progress.expected,
+            description=pace.describe(progress, monotonic()),
+        )
+
 
 Opened = TypeVar("Opened")
 

@@ -11,20 +11,26 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nestcount.estimators.methods import estimate
-from nestcount.fitting.progress import say
-from nestcount.fitting.run import fit_study
+from nestcount.fitting.run import fit_study, say
 from nestcount.noise.spec import for_levels
 from nestcount.numerics.sources import source_hash
 from nestcount.store.posterior import Posterior
 from nestcount.store.provenance import digest, fingerprint
 from nestcount.store.table_files import write_table
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import Study
-from nestcount.study.tables import HIDDEN, Tables
-from nestcount.validation.heldout import hide_rows, rows_to_hide, score_held_out, unseen_cells
+from nestcount.study.tables import HIDDEN, Study, Tables
+from nestcount.validation.heldout import (
+    FEWEST_TO_REHEARSE,
+    hide_rows,
+    rehearse,
+    restrict,
+    rows_to_hide,
+    sample_units,
+    score_held_out,
+    unseen_cells,
+)
 from nestcount.validation.metrics import ALL
 from nestcount.validation.mocks import draw_truth, make_mock, noise_of_draws
-from nestcount.validation.rehearsal import FEWEST_TO_REHEARSE, rehearse, restrict, sample_units
 from nestcount.validation.scoring import (
     KEYS,
     PUBLISHED,

@@ -12,8 +12,8 @@ from nestcount.report.methods import write_methods
 from nestcount.report.page import packed_columns, write_page
 from nestcount.report.places import Geography, outline_points, packed_geography
 from nestcount.report.trust import review_checks, summarise_convergence
-from nestcount.results.flows.estimates import describe_left_out
-from nestcount.results.flows.trips import restored, trip_lengths
+from nestcount.results.flows import describe_left_out
+from nestcount.results.trips import restored, trip_lengths
 from nestcount.store.posterior import Posterior
 from nestcount.study.areas import REGION, Areas, Level
 from nestcount.study.flows import SIDES, is_pseudo, named_levels

@@ -17,7 +17,7 @@ from nestcount.assembly.phrases import counted
 from nestcount.readers.standards import level_in_words
 from nestcount.report.page import packed
 from nestcount.study.areas import Areas, Level
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries

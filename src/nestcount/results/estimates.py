@@ -24,9 +24,15 @@ from nestcount.results.selection import Groups, all_groups
 from nestcount.results.withholding import Determined, Withholding, blank, withholding
 from nestcount.sampler.outcome import Outcome
 from nestcount.store.posterior import Posterior
-from nestcount.store.summaries import INTERVAL, QUANTILES, SUMMARIES, summarise, summarise_real
 from nestcount.study.areas import Areas
-from nestcount.study.draws import walk_levels
+from nestcount.study.draws import (
+    INTERVAL,
+    QUANTILES,
+    SUMMARIES,
+    summarise,
+    summarise_real,
+    walk_levels,
+)
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import TOTAL
 from nestcount.study.tables import HIDDEN, Tables

@@ -10,14 +10,13 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from nestcount.results.cases import read_cases
-from nestcount.results.cautions import NestcountWarning
 from nestcount.results.estimates import cell_labels, with_names, without_unpublished_times
 from nestcount.results.regions import Regions
 from nestcount.results.result import Result, require_table_suffix
 from nestcount.results.selection import CategoryNames, Groups, choose_groups
 from nestcount.store.table_files import write_table
 from nestcount.study.draws import add_groups
-from nestcount.study.errors import NestcountError, unknown_name
+from nestcount.study.errors import NestcountError, NestcountWarning, unknown_name
 from nestcount.study.queries import TOTAL
 from nestcount.study.variables import SEPARATOR
 

@@ -16,13 +16,12 @@ from scipy.special import expit, gammaincinv, gammaln, ndtr, ndtri
 
 from nestcount.readers.words import some
 from nestcount.results.cases import Cases, Numbers, read_weights, require_positive
-from nestcount.results.cautions import caution
 from nestcount.results.estimates import NEUTRAL, QUANTITY, published
 from nestcount.results.regions import Regions, gathered, region_draws
 from nestcount.results.selection import Groups, Names, one_group
 from nestcount.results.withholding import blank, withholding
-from nestcount.store.summaries import INTERVAL, QUANTILES, summarise_real
-from nestcount.study.errors import NestcountError, unknown_name
+from nestcount.study.draws import INTERVAL, QUANTILES, summarise_real
+from nestcount.study.errors import NestcountError, caution, unknown_name
 from nestcount.study.queries import TOTAL
 
 # Evenly spaced quantiles stand in for random gamma numbers. Of this many, two fall on the limits.

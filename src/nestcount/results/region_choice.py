@@ -12,13 +12,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nestcount.readers.words import clean, fold, some
-from nestcount.results.cautions import caution
 from nestcount.results.regions import Pieces, Regions, marks
 from nestcount.results.selection import as_lookup, level_of, respelt
 from nestcount.store.posterior import Posterior
 from nestcount.study.areas import Areas
-from nestcount.study.errors import NestcountError, unknown_name
-from nestcount.study.study import ROW_WEIGHT, Study
+from nestcount.study.errors import NestcountError, caution, unknown_name
+from nestcount.study.tables import ROW_WEIGHT, Study
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
@@ -101,7 +100,7 @@ def _own_regions(
         return _from_correspondence(areas, file)
     if posterior is None:
         raise NestcountError("These regions cannot be polygons. Give each place's region.")
-    from nestcount.results.polygons import from_polygons
+    from nestcount.results.shapes import from_polygons
 
     return from_polygons(posterior.study, file)
 

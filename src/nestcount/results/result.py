@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from nestcount.results import estimates as frames
-from nestcount.results.cautions import caution
 from nestcount.results.rate_methods import RateMethods
 from nestcount.results.region_choice import By
 from nestcount.results.regions import Regions, require_draws
@@ -23,7 +22,7 @@ from nestcount.results.stored_fit import Probe, describe, describe_tables, summa
 from nestcount.results.withholding import withholding
 from nestcount.store.table_files import write_geopackage, write_table
 from nestcount.study.draws import add_groups
-from nestcount.study.errors import NestcountError
+from nestcount.study.errors import NestcountError, caution
 from nestcount.study.queries import TOTAL
 
 if TYPE_CHECKING:

@@ -13,8 +13,7 @@ from nestcount.results.regions import Regions, gathered, region_draws, require_d
 from nestcount.results.selection import CategoryNames, Groups, Names, choose_groups, time_number
 from nestcount.results.withholding import blank, withholding
 from nestcount.store.posterior import Posterior
-from nestcount.store.summaries import INTERVAL, summarise_real
-from nestcount.study.draws import summed_draws
+from nestcount.study.draws import INTERVAL, summarise_real, summed_draws
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.variables import TIME
 

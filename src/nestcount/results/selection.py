@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from nestcount.readers.words import clean, fold
 from nestcount.store.posterior import Posterior
-from nestcount.store.summaries import SUMMARIES
 from nestcount.study.areas import Areas
+from nestcount.study.draws import SUMMARIES
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.queries import TOTAL, Queries
 from nestcount.study.tables import Tables

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nestcount.results.withholding import Withholding, blank
 from nestcount.store.posterior import Posterior
-from nestcount.store.summaries import INTERVAL, summarise_real
+from nestcount.study.draws import INTERVAL, summarise_real
 from nestcount.study.errors import NestcountError
 from nestcount.study.tables import Tables
 

@@ -18,8 +18,7 @@ from nestcount.store.posterior import Posterior
 from nestcount.study.areas import Areas
 from nestcount.study.draws import walk_levels
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import PRIVATE_BOUNDS
-from nestcount.study.tables import Tables
+from nestcount.study.tables import PRIVATE_BOUNDS, Tables
 
 _TOLERANCE = 1e-5
 _REPAIR_SECONDS = 300

@@ -19,11 +19,10 @@ from scipy.sparse import csr_array
 
 from nestcount.noise.limits import sum_limits
 from nestcount.noise.spec import parse_noise
-from nestcount.results.cautions import caution
 from nestcount.results.regions import Regions, gathered, same_cells
 from nestcount.store.posterior import Posterior
-from nestcount.store.summaries import summarise
-from nestcount.study.draws import Draws, summed_draws
+from nestcount.study.draws import Draws, summarise, summed_draws
+from nestcount.study.errors import caution
 from nestcount.study.tables import HIDDEN, Tables
 
 # From `members[region, unit]` and `groups[group, category]`, whether each such sum is fixed.

@@ -21,10 +21,9 @@ from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
 from nestcount.sampler.segments import COUNTS, DRAWS_PER_SEGMENT, PER_CELL, RISK, Arrays
-from nestcount.store.chunks import Chunk, ChunkedDraws, Grid, narrowest_type
+from nestcount.store.chunks import Chunk, ChunkedDraws, FlowGrid, Grid, SparseDraws, narrowest_type
 from nestcount.store.folder import replacing
 from nestcount.store.provenance import differences
-from nestcount.store.sparse_draws import FlowGrid, SparseDraws
 from nestcount.study.errors import NestcountError
 
 

@@ -17,16 +17,13 @@ from scipy.sparse import csr_array
 from nestcount.sampler.outcome import Outcome
 from nestcount.sampler.segments import COUNTS, DRAWS_PER_SEGMENT, PER_CELL, RISK
 from nestcount.sampler.settings import Settings
-from nestcount.store.chunks import ChunkedDraws, Grid
-from nestcount.store.netcdf import open_file
-from nestcount.store.sparse_draws import DenseFlowDraws, FlowGrid, SparseDraws
-from nestcount.store.study_file import read_study, read_tables
+from nestcount.store.chunks import ChunkedDraws, DenseFlowDraws, FlowGrid, Grid, SparseDraws
+from nestcount.store.netcdf import open_file, read_study, read_tables
 from nestcount.study.draws import Draws, areas_per_slab
 from nestcount.study.errors import NestcountError
 from nestcount.study.flow_draws import FlowDraws
 from nestcount.study.flows import FlowTables
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 
 
 class Posterior:

@@ -14,11 +14,16 @@ from numpy.typing import NDArray
 from nestcount.sampler.outcome import Outcome
 from nestcount.sampler.segments import DRAWS_PER_SEGMENT, Arrays
 from nestcount.store.checkpoint import Checkpoint
-from nestcount.store.chunks import Chunk
-from nestcount.store.netcdf import FORMAT_VERSION, add_array, add_text, creating
+from nestcount.store.chunks import Chunk, FlowGrid, SparseDraws
+from nestcount.store.netcdf import (
+    FORMAT_VERSION,
+    add_array,
+    add_text,
+    creating,
+    without_private_bounds,
+    write_study,
+)
 from nestcount.store.provenance import Origin, versions
-from nestcount.store.sparse_draws import FlowGrid, SparseDraws
-from nestcount.store.study_file import without_private_bounds, write_study
 from nestcount.study.flows import FlowTables
 
 _AXES = ("chain", "draw", "area", "category")

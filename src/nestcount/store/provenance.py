@@ -21,11 +21,9 @@ from platformdirs import user_data_path
 from nestcount.noise.spec import parse_noise
 from nestcount.numerics.sources import source_hash
 from nestcount.sampler.settings import Settings
-from nestcount.store.chunks import Grid
-from nestcount.store.sparse_draws import FlowGrid
+from nestcount.store.chunks import FlowGrid, Grid
 from nestcount.study.flows import FlowTables
-from nestcount.study.study import Study
-from nestcount.study.tables import Bounds, Tables
+from nestcount.study.tables import Bounds, Study, Tables
 
 _LIBRARIES = ("nestcount", "numpy", "scipy", "numba", "pandas", "clarabel")
 # These decide how many draws are kept, but not what any of them is.

@@ -1,7 +1,10 @@
-"""The error that users are meant to read."""
+"""The errors and warnings that users are meant to read."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
+from inspect import currentframe
+from pathlib import Path
 
 
 class NestcountError(ValueError):
@@ -14,3 +17,15 @@ def unknown_name(kind: str, name: str, valid: Iterable[str]) -> NestcountError:
     nearest = get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)
     hint = f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else "There are none to choose."
     return NestcountError(f"Unknown {kind} {name!r}. {hint}")
+
+
+class NestcountWarning(UserWarning):
+    """Something to know before using an answer."""
+
+
+def caution(message: str) -> None:
+    """Warn, pointing at the user's own line."""
+    frame, depth, package = currentframe(), 1, Path(__file__).parents[1]
+    while frame and Path(frame.f_code.co_filename).is_relative_to(package):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, NestcountWarning, stacklevel=depth)

@@ -4,16 +4,20 @@ Given a draw, a column's cells hold different records and get independent noise.
 mean and variance follow from the law, and no table has to be simulated.
 """
 
+from collections.abc import Mapping
 from math import lcm
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 from nestcount.noise.law import Law
+from nestcount.noise.listed_pairs import sheet_laws
 from nestcount.numerics.compiled import kernel
 from nestcount.store.posterior import Posterior
 from nestcount.study.draws import walk_levels
+from nestcount.study.flows import Sheet, entries
 from nestcount.study.tables import HIDDEN, Tables
 from nestcount.validation.mocks import ThinnedDraws, noise_of_draws, without_unexplained_blanks
 
@@ -115,3 +119,37 @@ def _add_moments(
             for moment in range(moments.shape[2]):
                 sums[draw, query, moment] += moments[number, like, moment]
             sums[draw, query, 0] += count - like
+
+
+def flow_checks(posterior: Posterior, draws: Mapping[int, csr_array]) -> pd.DataFrame:
+    """In the columns of `checks.csv`: `level` is the origins', and `category` the destinations'."""
+    tables, noises = posterior.flow_tables, noise_of_draws(posterior, list(draws))
+    laws, frames = {noise: sheet_laws(tables, noise) for noise in set(noises)}, []
+    for number, sheet in enumerate(tables.sheets):
+        block, hides = sheet.block, bool(laws[noises[0]][number].hides)
+        if not hides:
+            sheet = sheet._replace(values=np.where(sheet.values == HIDDEN, np.nan, sheet.values))
+        moments = [
+            _moments(sheet, block.sum(draw), laws[noise][number])
+            for draw, noise in zip(draws.values(), noises, strict=True)
+        ]
+        zeros = sheet.size - np.count_nonzero(~np.isnan(sheet.values))
+        listed, zero = (column_statistics(x[:, None])[0] for x in (sheet.values, np.zeros(1)))
+        means, variances = np.split(np.array(moments), 2, axis=1)
+        columns = {
+            "method": posterior.settings.method,
+            "level": block.origins.name,
+            "category": f"to {block.destinations.name}",
+            "statistic": STATISTICS,
+            "published": listed + zeros * zero,
+            "replicated_mean": means.mean(axis=0).round(3),
+            "replicated_sd": np.sqrt(variances.mean(axis=0) + means.var(axis=0, ddof=1)).round(3),
+        }
+        frames.append(pd.DataFrame(columns).iloc[: None if hides else -1])
+    return pd.concat(frames, ignore_index=True)
+
+
+def _moments(sheet: Sheet, sums: csr_array, law: Law) -> NDArray:
+    cells, counts = entries(sums)
+    true, tally = np.unique(counts[~np.isnan(sheet.at(cells))], return_counts=True)
+    return np.r_[sheet.size - tally.sum(), tally] @ cell_moments(law, np.r_[0, true])

@@ -15,12 +15,10 @@ from nestcount.noise.scheme import Noise
 from nestcount.noise.spec import parse_noise
 from nestcount.sampler.segments import DRAWS_PER_SEGMENT
 from nestcount.store.posterior import Posterior
-from nestcount.store.summaries import QUANTILES
 from nestcount.study.areas import OUTSIDE
-from nestcount.study.draws import Draws
+from nestcount.study.draws import QUANTILES, Draws
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import Study
-from nestcount.study.tables import HIDDEN, Measurement, Tables
+from nestcount.study.tables import HIDDEN, Measurement, Study, Tables
 
 # A store unpacks a whole segment to give one draw, so each segment that is read gives several.
 _TAKEN_PER_SEGMENT = 5

@@ -12,8 +12,7 @@ from scipy.special import ndtr
 from nestcount.estimators.methods import ZEROS, estimate, interval
 from nestcount.noise.scheme import Noise
 from nestcount.store.posterior import Posterior
-from nestcount.store.summaries import summarise
-from nestcount.study.draws import Draws, walk_levels
+from nestcount.study.draws import Draws, summarise, walk_levels
 from nestcount.study.errors import NestcountError
 from nestcount.study.tables import HIDDEN, Tables
 from nestcount.validation.metrics import (

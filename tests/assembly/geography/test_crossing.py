@@ -12,7 +12,7 @@ from small_town import assemble, noted, published, shapes, table, town
 
 from nestcount.assembly.geography.units import LEVEL_JOIN
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import ROW_WEIGHT
+from nestcount.study.tables import ROW_WEIGHT
 
 UNITS = f"block{LEVEL_JOIN}postcode"
 

@@ -30,8 +30,7 @@ from nestcount.study.areas import Areas
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.flows import SIDES, FlowTables, is_pseudo
 from nestcount.study.queries import TOTAL
-from nestcount.study.study import Study
-from nestcount.study.tables import Bounds
+from nestcount.study.tables import Bounds, Study
 
 
 def assemble_flows(

@@ -28,7 +28,7 @@ from nestcount.readers.words import Kind, first_spellings, some
 from nestcount.study.areas import REGION, Areas
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import TOTAL
-from nestcount.study.study import ROW_WEIGHT
+from nestcount.study.tables import ROW_WEIGHT
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries

@@ -32,7 +32,7 @@ from nestcount.experiments.labels import (
 )
 from nestcount.noise.mechanisms import minimal
 from nestcount.store.posterior import Posterior
-from nestcount.store.summaries import QUANTILES
+from nestcount.study.draws import QUANTILES
 from nestcount.validation.checks import HISTOGRAM, SMALL_VALUES, Z_LIMIT, z_scores
 from nestcount.validation.metrics import PIT_BINS
 from nestcount.validation.mocks import law_draws

@@ -21,7 +21,7 @@ from nestcount.results.plots import Window, choropleth
 from nestcount.results.shapes import level_shapes
 from nestcount.store.posterior import Posterior
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
 from nestcount.validation.scoring import select
 
 COUNT_COLOURS = "magma_r"

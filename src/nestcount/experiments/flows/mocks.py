@@ -13,8 +13,7 @@ from nestcount.assembly.flows.pipeline import assemble_flows
 from nestcount.noise.spec import parse_noise
 from nestcount.study.flows import FlowTables
 from nestcount.study.queries import TOTAL, Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 
 # Levels of origins and of destinations: fine by fine, coarse by fine, coarse by coarse, margins.
 PUBLISHED = ((0, 0), (1, 0), (1, 1), (0, 2), (2, 0), (2, 2))

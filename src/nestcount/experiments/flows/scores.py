@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from nestcount.experiments.flows.rival import gravity_guess, least_squares_around
 from nestcount.noise.spec import parse_noise
-from nestcount.results.flows.trips import intervals, trip_lengths
+from nestcount.results.trips import intervals, trip_lengths
 from nestcount.store.posterior import Posterior
 from nestcount.study.flow_draws import walk_blocks
 from nestcount.study.flows import entries

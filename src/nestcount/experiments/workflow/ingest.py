@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nestcount.store.study_file import save_study
+from nestcount.store.netcdf import save_study
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import TOTAL, Queries
-from nestcount.study.study import Study
-from nestcount.study.tables import Tables
+from nestcount.study.tables import Study, Tables
 
 
 def accept_study(study: Study, expected: Mapping[str, Any], path: str, summary: str) -> None:

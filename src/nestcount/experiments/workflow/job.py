@@ -15,7 +15,7 @@ from nestcount.sampler.settings import Settings
 from nestcount.store.folder import replacing
 from nestcount.store.posterior import Posterior
 from nestcount.study.errors import NestcountError
-from nestcount.study.study import Study
+from nestcount.study.tables import Study
 
 # The `snakemake` object that a script is given.
 Job = Any

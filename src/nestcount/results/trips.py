@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from nestcount.store.summaries import INTERVAL, summarise_real
+from nestcount.study.draws import INTERVAL, summarise_real
 from nestcount.study.flows import FlowTables, Sheet, entries, find
 from nestcount.study.tables import HIDDEN
 

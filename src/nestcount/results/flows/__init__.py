@@ -1,1 +1,0 @@
-"""What users get from a fit of flows."""
