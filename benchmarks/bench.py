@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import commands
 
-from nestcount.experiments.tables.markdown import markdown_table
+from nestcount.experiments.wording import markdown_table
 
 # A row is the name of its table, then its cells.
 Rows = Iterator[tuple[str, ...]]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from nestcount.experiments.workflow.fingerprint import script_hash
+from nestcount.experiments.config import script_hash
 from nestcount.numerics import sources
 
 FILES = {

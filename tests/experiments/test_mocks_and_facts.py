@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from made_up_fits import RARE, full_tables, store_fit
 
-from nestcount.experiments.arms import assumed_noise
-from nestcount.experiments.tables.comparison import fit_facts, table_facts
+from nestcount.experiments.config import assumed_noise
+from nestcount.experiments.paper import fit_facts, table_facts
 from nestcount.noise.spec import parse_noise
 from nestcount.results.estimates import estimates
 from nestcount.sampler.settings import Settings

@@ -11,22 +11,23 @@ from made_up_fits import RARE, exact_draws, full_tables, store_fit
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from nestcount.experiments.arms import ARMS
+from nestcount.experiments.config import ARMS
 from nestcount.experiments.figures.checks import draw_checks, draw_held_out, draw_law, draw_traces
 from nestcount.experiments.figures.maps import draw_reconstruction, draw_worlds
+from nestcount.experiments.figures.methods import draw_ranks, rank_histogram
 from nestcount.experiments.figures.race import draw_calibration, draw_gains, draw_race, draw_roc
-from nestcount.experiments.figures.ranks import draw_ranks, rank_histogram
-from nestcount.experiments.held_out_gains import compare_held_out
-from nestcount.experiments.standings import race
-from nestcount.experiments.tables.comparison import fit_facts, paper_table
-from nestcount.experiments.tables.method_tables import (
+from nestcount.experiments.paper import fit_facts, paper_table
+from nestcount.experiments.standings import compare_held_out, race
+from nestcount.experiments.tables import (
     checks_table,
     held_out_table,
+    likelihood_cost_table,
     preset_table,
+    race_summary,
+    race_table,
     ranks_summary,
     ranks_table,
 )
-from nestcount.experiments.tables.race_tables import likelihood_cost_table, race_summary, race_table
 from nestcount.noise.families import ABS_FAMILY
 from nestcount.noise.mechanisms import minimal
 from nestcount.noise.spec import parse_noise

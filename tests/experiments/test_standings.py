@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 from scipy.stats import sem
 
-from nestcount.experiments.held_out_gains import compare_held_out
-from nestcount.experiments.standings import overall, race, rmse_change
-from nestcount.experiments.tables.markdown import mean_of, with_error
+from nestcount.experiments.standings import compare_held_out, overall, race, rmse_change
+from nestcount.experiments.wording import mean_of, with_error
 from nestcount.study.errors import NestcountError
 from nestcount.validation.metrics import Score, clustered_error, interval_scores, point_scores
 from nestcount.validation.scoring import pool_scores

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from trees import blank_tables, tree
 
-from nestcount.experiments.figures.topdown_plots import draw_topdown_effects
-from nestcount.experiments.tables.method_tables import topdown_table
+from nestcount.experiments.figures.methods import draw_topdown_effects
+from nestcount.experiments.tables import topdown_table
 from nestcount.experiments.topdown_effects import topdown_effects
 from nestcount.study.errors import NestcountError
 from nestcount.validation.scoring import select

@@ -14,9 +14,16 @@ from typer.testing import CliRunner
 import nestcount
 from nestcount.assembly.flows.pipeline import assemble_flows
 from nestcount.cli import app
-from nestcount.experiments.flows.mocks import PUBLISHED, mock_flows, publish_flows
-from nestcount.experiments.flows.rival import gravity_guess, least_squares_around
-from nestcount.experiments.flows.scores import mean_trip, restored_under_coarse, score_flows
+from nestcount.experiments.flows import (
+    PUBLISHED,
+    gravity_guess,
+    least_squares_around,
+    mean_trip,
+    mock_flows,
+    publish_flows,
+    restored_under_coarse,
+    score_flows,
+)
 from nestcount.fitting.run import fit_study
 from nestcount.results.flows import describe_left_out
 from nestcount.sampler.cell_diagnostics import RHAT

@@ -4,9 +4,7 @@ import pytest
 import yaml
 from snakemake.utils import update_config
 
-from nestcount.experiments.workflow.config import load_studies
-from nestcount.experiments.workflow.fingerprint import seed_for
-from nestcount.experiments.workflow.fit_plans import plan_fit
+from nestcount.experiments.config import load_studies, plan_fit, seed_for
 from nestcount.study.errors import NestcountError
 
 ROOT = Path(__file__).parents[2]

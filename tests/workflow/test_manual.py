@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from nestcount.experiments.workflow.manual import refresh_manual
+from nestcount.experiments.manual import refresh_manual
 
 PAGE = "Before\n<!-- results/s/tables/t.md -->\n{}<!-- end -->\nAfter ![map](figures/s/m.png)\n"
 TABLE, PICTURE = "results/s/tables/t.md", "results/s/figures/m.png"

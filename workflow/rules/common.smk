@@ -8,10 +8,18 @@ from pathlib import Path
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import TOTAL
 from nestcount.sampler.settings import Settings
-from nestcount.experiments.workflow.config import MODELS, TRUTHS, load_studies
-from nestcount.experiments.workflow.fingerprint import script_hash, seed_for
-from nestcount.experiments.workflow.fit_plans import plan_fit
-from nestcount.experiments.arms import ARMS, REAL_FITS, arms_of, assumed_noise
+from nestcount.experiments.config import (
+    ARMS,
+    MODELS,
+    REAL_FITS,
+    TRUTHS,
+    arms_of,
+    assumed_noise,
+    load_studies,
+    plan_fit,
+    script_hash,
+    seed_for,
+)
 
 ROOT = Path(workflow.basedir)
 ENVIRONMENT = str(ROOT / "envs/nestcount.yaml")

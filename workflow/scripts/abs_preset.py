@@ -1,4 +1,4 @@
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 from nestcount.store.posterior import Posterior
 from nestcount.validation.mocks import preset_values
 

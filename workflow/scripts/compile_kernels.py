@@ -1,4 +1,4 @@
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 from nestcount.sampler.run import compile_kernels
 
 with logged(snakemake) as job:

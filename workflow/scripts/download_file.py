@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from nestcount.experiments.download import download
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 
 with logged(snakemake) as job:
     mirror = job.config["mirror"] and Path(job.config["mirror"])

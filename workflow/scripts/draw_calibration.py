@@ -1,7 +1,7 @@
 import pandas as pd
 
 from nestcount.experiments.figures.race import draw_calibration, draw_roc
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 
 with logged(snakemake) as job:
     metrics, curves = pd.read_parquet(job.input.metrics), pd.read_parquet(job.input.curves)

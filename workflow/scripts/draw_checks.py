@@ -3,8 +3,8 @@ from pathlib import Path
 import pandas as pd
 
 from nestcount.experiments.figures.checks import draw_checks
-from nestcount.experiments.tables.method_tables import checks_table
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
+from nestcount.experiments.tables import checks_table
 
 with logged(snakemake) as job:
     checks = pd.read_parquet(job.input[0])

@@ -2,7 +2,7 @@ import pandas as pd
 
 from nestcount.experiments.figures.checks import draw_traces
 from nestcount.experiments.figures.maps import draw_reconstruction, draw_worlds
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 from nestcount.store.posterior import Posterior
 
 with logged(snakemake) as job:

@@ -3,8 +3,8 @@ from pathlib import Path
 import pandas as pd
 
 from nestcount.experiments.figures.checks import draw_held_out
-from nestcount.experiments.tables.method_tables import held_out_table
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
+from nestcount.experiments.tables import held_out_table
 
 with logged(snakemake) as job:
     draw_held_out(pd.read_parquet(job.input.cells), job.params.focus, job.output.figure)

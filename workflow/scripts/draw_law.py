@@ -3,8 +3,8 @@ from pathlib import Path
 import pandas as pd
 
 from nestcount.experiments.figures.checks import draw_law
-from nestcount.experiments.tables.method_tables import preset_table
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
+from nestcount.experiments.tables import preset_table
 from nestcount.store.posterior import Posterior
 
 with logged(snakemake) as job:

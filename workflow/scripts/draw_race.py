@@ -4,9 +4,9 @@ from pathlib import Path
 import pandas as pd
 
 from nestcount.experiments.figures.race import draw_gains, draw_race
+from nestcount.experiments.job import logged
 from nestcount.experiments.standings import race
-from nestcount.experiments.tables.race_tables import likelihood_cost_table, race_summary, race_table
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.tables import likelihood_cost_table, race_summary, race_table
 
 with logged(snakemake) as job:
     metrics, curves = pd.read_parquet(job.input.metrics), pd.read_parquet(job.input.curves)

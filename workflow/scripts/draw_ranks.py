@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from nestcount.experiments.figures.ranks import draw_ranks
-from nestcount.experiments.tables.method_tables import ranks_summary, ranks_table
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.figures.methods import draw_ranks
+from nestcount.experiments.job import logged
+from nestcount.experiments.tables import ranks_summary, ranks_table
 
 with logged(snakemake) as job:
     ranks = pd.read_csv(job.input[0])

@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from nestcount.experiments.figures.topdown_plots import draw_topdown_effects
-from nestcount.experiments.tables.method_tables import topdown_table
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.figures.methods import draw_topdown_effects
+from nestcount.experiments.job import logged
+from nestcount.experiments.tables import topdown_table
 
 with logged(snakemake) as job:
     effects = pd.read_csv(job.input[0])

@@ -2,8 +2,8 @@ from pathlib import Path
 
 from scipy.sparse import csr_array, save_npz
 
-from nestcount.experiments.flows.mocks import mock_flows
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.flows import mock_flows
+from nestcount.experiments.job import logged
 from nestcount.fitting.run import fit_study
 from nestcount.prior.flow.state import FLOW_WARMUP
 from nestcount.sampler.settings import Settings

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 import nestcount
-from nestcount.experiments.flows.scores import restored_under_coarse
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.flows import restored_under_coarse
+from nestcount.experiments.job import logged
 from nestcount.store.posterior import Posterior
 
 with logged(snakemake) as job:

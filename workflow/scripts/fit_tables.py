@@ -1,4 +1,4 @@
-from nestcount.experiments.workflow.job import logged, resumable, settings_of
+from nestcount.experiments.job import logged, resumable, settings_of
 from nestcount.fitting.run import fit_study
 from nestcount.store.netcdf import load_study
 

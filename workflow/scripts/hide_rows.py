@@ -1,4 +1,4 @@
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 from nestcount.store.netcdf import load_study, save_study
 from nestcount.validation.heldout import hide_rows
 

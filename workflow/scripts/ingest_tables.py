@@ -2,8 +2,8 @@ from pathlib import Path
 
 from nestcount.assembly import assemble
 from nestcount.assembly.labels.published import UnrelatedLabels, categories_frame
-from nestcount.experiments.workflow.ingest import accept_study
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.ingest import accept_study
+from nestcount.experiments.job import logged
 from nestcount.fitting.population import population_source
 from nestcount.store.table_files import write_table
 from nestcount.study.errors import NestcountError

@@ -3,8 +3,8 @@ from pathlib import Path
 import numpy as np
 
 from nestcount.assembly.truth import read_truth
-from nestcount.experiments.workflow.ingest import accept_study, lay_out
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.ingest import accept_study, lay_out
+from nestcount.experiments.job import logged
 
 with logged(snakemake) as job:
     columns = [job.params.columns.get(name, name) for name in job.params.layout["categories"]]

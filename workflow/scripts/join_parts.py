@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from nestcount.experiments.workflow.job import announce, logged, settings_of
+from nestcount.experiments.job import announce, logged, settings_of
 from nestcount.fitting.run import join_parts
 from nestcount.store.netcdf import load_study
 from nestcount.store.posterior import Posterior

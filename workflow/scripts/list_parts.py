@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from nestcount.assembly.splitting import split_study
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 from nestcount.store.netcdf import load_study
 
 with logged(snakemake) as job:

@@ -1,6 +1,6 @@
 import numpy as np
 
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 from nestcount.store.netcdf import load_study, save_study
 from nestcount.validation.mocks import make_mock
 

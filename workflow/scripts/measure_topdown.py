@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from nestcount.assembly.truth import read_truth
+from nestcount.experiments.job import logged
 from nestcount.experiments.topdown_effects import topdown_effects
-from nestcount.experiments.workflow.job import logged
 
 with logged(snakemake) as job:
     design, whole = dict(job.params.design), job.params.categories

@@ -1,6 +1,6 @@
 import pandas as pd
 
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 from nestcount.store.table_files import write_table
 from nestcount.validation.scoring import pool_scores
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from nestcount.experiments.workflow.manual import refresh_manual
+from nestcount.experiments.manual import refresh_manual
 
 for source, found in sorted(refresh_manual(Path()).items(), key=lambda item: not item[1]):
     print(f"Copied {source}" if found else f"Left as it was, for want of {source}")

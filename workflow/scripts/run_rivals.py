@@ -1,6 +1,6 @@
 import numpy as np
 
-from nestcount.experiments.workflow.job import announce, logged
+from nestcount.experiments.job import announce, logged
 from nestcount.noise.spec import parse_noise
 from nestcount.store.netcdf import load_study
 from nestcount.validation.scoring import score_rival

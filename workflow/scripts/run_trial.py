@@ -1,8 +1,8 @@
 import json
 from pathlib import Path
 
+from nestcount.experiments.job import logged
 from nestcount.experiments.trials import run_trial
-from nestcount.experiments.workflow.job import logged
 
 with logged(snakemake) as job:
     figures = run_trial(truth=Path(job.input.truth), seed=job.params.seed, **job.params.settings)

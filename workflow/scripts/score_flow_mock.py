@@ -1,7 +1,7 @@
 from scipy.sparse import load_npz
 
-from nestcount.experiments.flows.scores import mean_trip, score_flows
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.flows import mean_trip, score_flows
+from nestcount.experiments.job import logged
 from nestcount.store.posterior import Posterior
 
 with logged(snakemake) as job, Posterior(job.input.posterior) as posterior:

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from nestcount.experiments.held_out_gains import compare_held_out
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
+from nestcount.experiments.standings import compare_held_out
 from nestcount.store.netcdf import load_study
 from nestcount.store.posterior import Posterior
 from nestcount.store.table_files import write_table

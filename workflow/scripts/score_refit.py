@@ -1,6 +1,6 @@
 import numpy as np
 
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 from nestcount.store.posterior import Posterior
 from nestcount.validation.scoring import score_posterior
 

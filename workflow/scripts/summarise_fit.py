@@ -1,5 +1,5 @@
-from nestcount.experiments.tables.comparison import fit_facts
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
+from nestcount.experiments.paper import fit_facts
 from nestcount.results.estimates import estimates
 from nestcount.store.posterior import Posterior
 from nestcount.store.table_files import write_table

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from nestcount.experiments.tables.comparison import paper_table
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
+from nestcount.experiments.paper import paper_table
 
 with logged(snakemake) as job:
     metrics, facts = (

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from nestcount.experiments.trials import trial_table
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
+from nestcount.experiments.tables import trial_table
 
 with logged(snakemake) as job:
     figures = {

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from nestcount.experiments.workflow.job import logged
+from nestcount.experiments.job import logged
 from nestcount.report import write_report
 from nestcount.store.posterior import Posterior
 

@@ -1,1 +1,1 @@
-"""The Perth reproduction, the races, and what Snakemake's rules need."""
+"""The Perth reproduction, the races, and what Snakemake's rules need: the `workflow` extra."""

@@ -1,1 +1,1 @@
-"""Figures for print: a module each, in one style."""
+"""Figures for print, all in the one style."""

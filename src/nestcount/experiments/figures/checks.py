@@ -20,8 +20,8 @@ from nestcount.experiments.figures.style import (
     method_legend,
     pit_panel,
 )
-from nestcount.experiments.held_out_gains import ALL_CELLS, compare_held_out
-from nestcount.experiments.labels import (
+from nestcount.experiments.standings import ALL_CELLS, compare_held_out
+from nestcount.experiments.wording import (
     ARM_LABELS,
     GAIN_LABELS,
     STATISTIC_LABELS,

@@ -16,7 +16,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from nestcount.experiments.figures.style import figure_file
-from nestcount.experiments.labels import convergence_warning, method_label
+from nestcount.experiments.wording import convergence_warning, method_label
 from nestcount.results.plots import Window, choropleth
 from nestcount.results.shapes import level_shapes
 from nestcount.store.posterior import Posterior

@@ -19,8 +19,8 @@ from nestcount.experiments.figures.style import (
     method_legend,
     pit_panel,
 )
-from nestcount.experiments.labels import method_label, noise_label, unconverged_refits
 from nestcount.experiments.standings import DEFAULT
+from nestcount.experiments.wording import method_label, noise_label, unconverged_refits
 from nestcount.study.queries import TOTAL
 from nestcount.validation.metrics import LARGEST_SMALL_COUNT, NOMINAL
 from nestcount.validation.scoring import select

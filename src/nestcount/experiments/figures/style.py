@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.rcsetup import cycler
 
-from nestcount.experiments.labels import METHOD_LABELS
+from nestcount.experiments.wording import METHOD_LABELS
 from nestcount.store.folder import replacing
 
 PAGE_WIDTH = 7.2  # Inches: two journal columns.

@@ -7,13 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nestcount.experiments.labels import (
+from nestcount.experiments.wording import (
+    markdown_table,
+    mean_of,
     method_label,
     noise_label,
+    number,
     unconverged_fits,
     unconverged_refits,
 )
-from nestcount.experiments.tables.markdown import markdown_table, mean_of, number
 from nestcount.store.posterior import Posterior
 from nestcount.study.queries import TOTAL
 from nestcount.study.tables import Tables

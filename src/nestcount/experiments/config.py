@@ -1,19 +1,22 @@
-"""Checking the workflow's config before any job starts, and settling each study's settings."""
+"""What Snakemake settles before any job starts: the config, each fit's settings, and hashes."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from functools import reduce
 from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
-from nestcount.experiments.arms import RECORD
 from nestcount.noise.spec import parse_noise
+from nestcount.numerics.sources import imports, source_hash
 from nestcount.prior.scales import Prior
+from nestcount.sampler.settings import Settings
+from nestcount.store.provenance import digest
 from nestcount.study.errors import NestcountError, unknown_name
+from nestcount.validation.mocks import RECORD
 
 Config = dict[str, Any]
 MODELS = ("bayes_paper", "bayes")
@@ -90,3 +93,71 @@ def _explain(error: ValidationError) -> NestcountError:
         stranger = next(key for key in error.instance if key not in valid)
         return unknown_name(f"{place} key", str(stranger), valid)
     return NestcountError(f"In {place}: {error.message}.")
+
+
+MINIMAL = "minimal"
+
+# Fits to the published tables. No law means the study's own.
+REAL_FITS = {
+    "bayes": ("bayes", ""),
+    "bayes_paper": ("bayes_paper", MINIMAL),
+    "learn": ("bayes", "learn"),
+}
+# Fits to held-out tables. The middle one tells the prior's effect from the law's.
+ARMS = {
+    "bayes": ("bayes", "learn"),
+    "bayes_minimal": ("bayes", MINIMAL),
+    "bayes_paper": ("bayes_paper", MINIMAL),
+}
+
+
+def arms_of(models: list[str]) -> list[str]:
+    """The held-out fits for some models. Only a comparison of both needs the middle one."""
+    return list(ARMS) if len(models) > 1 else models
+
+
+def assumed_noise(method: str, noise: str) -> str:
+    """The law that a method is given for a mock: the mock's own wherever that is possible.
+
+    The paper's model knows only the minimal law, and record-level noise has no likelihood.
+    """
+    return MINIMAL if method == "bayes_paper" or noise == RECORD else noise
+
+
+class FitPlan(NamedTuple):
+    study_file: str
+    settings: Settings
+
+
+def plan_fit(name: str, study: Mapping[str, Any], config: Mapping[str, Any], path: str) -> FitPlan:
+    """`path` is the fit's own within the study's results, without `.nc`."""
+    folder, _, last = path.rpartition("/")
+    match path.split("/"):
+        case ["fits", fit, _]:
+            folder, (method, noise) = ".", REAL_FITS[fit]
+        case ["mocks", _, mock, _]:
+            method, noise = last, assumed_noise(last, config["noises"][mock])
+        case _:
+            method, noise = ARMS[last]
+    paper = method == "bayes_paper"
+    settings = Settings(
+        method,
+        noise or study["noise"] or "",
+        tuple(study.get("focus", ())) if paper else (),
+        seed_for(config["seed"], "fit", name, path),
+        converge="all" if folder == "." else "counts",
+        split_by=study.get("split_by", ""),
+        prior=Prior() if paper else Prior(**study.get("prior", {})),
+        **study["sampler"],
+    )
+    return FitPlan(f"results/{name}/{folder}/study.nc".replace("/./", "/"), settings)
+
+
+def seed_for(*identity: object) -> int:
+    """A seed that is the same whenever, wherever and in whatever order the job runs."""
+    return int(digest([str(part) for part in identity])[:8], 16) >> 1
+
+
+def script_hash(script: Path, without: str = "") -> str:
+    """Of all in the package that a script can reach. Snakemake watches only the script itself."""
+    return source_hash(*imports(script), without=without)

@@ -1,1 +1,0 @@
-"""The trials of flows: on a known truth, and on real tables."""

@@ -1,1 +1,0 @@
-"""What the Snakemake suite needs beyond the library. It requires the `workflow` extra."""
