@@ -181,6 +181,7 @@ def fit(
     >>> rounded.levels
     ('MB', 'SA1', 'SA2')
     """
+    arguments = dict(locals())
     from nestcount.assembly import assemble
 
     settings = Settings(
@@ -192,25 +193,7 @@ def fit(
         prior=prior or Prior(),
         split_by=split_by or "",
     )
-    study = inputs.assembler(
-        assemble,
-        tables,
-        areas=areas,
-        covariates=covariates,
-        noise=noise,
-        sheet=sheet,
-        where=where,
-        classes=classes,
-        weight=weight,
-        keep=keep,
-        drop=drop,
-        categories=categories,
-        bounds=bounds,
-        split_by=split_by,
-        column=column,
-        time=time,
-        population=population,
-    )
+    study = inputs.assembler(assemble, **arguments)
     options = {"cores": cores, "progress": progress, "force": force, "dry_run": dry_run}
     return _fit(study, settings, out, categories_file=categories, **options)
 
@@ -266,23 +249,12 @@ def fit_flows(
     >>> trips = pd.DataFrame({"origin": [*"aab"], "destination": [*"abb"], "count": [9, 4, 7]})
     >>> nestcount.fit_flows(trips, noise="abs", dry_run=True)
     """
+    arguments = dict(locals())
     from nestcount.assembly.flows.pipeline import assemble_flows
     from nestcount.prior.flow.state import FLOW_WARMUP
 
     settings = Settings(noise=noise or "", seed=seed, max_draws=max_draws, warmup=FLOW_WARMUP)
-    study = inputs.assembler(
-        assemble_flows,
-        tables,
-        areas=areas,
-        origin=origin,
-        noise=noise,
-        sheet=sheet,
-        where=where,
-        keep=keep,
-        drop=drop,
-        bounds=bounds,
-        column=column,
-    )
+    study = inputs.assembler(assemble_flows, **arguments)
     return _fit(study, settings, out, cores=cores, progress=progress, force=force, dry_run=dry_run)
 
 
@@ -367,26 +339,11 @@ population
     >>> table.query("category == 'homes'")["mean"].tolist()
     [0.0, 10.0, 10.0]
     """
+    arguments = dict(locals())
     from nestcount.assembly import assemble
     from nestcount.fitting.fit import estimate_table
 
-    study = inputs.assembler(
-        assemble,
-        tables,
-        areas=areas,
-        noise=noise,
-        sheet=sheet,
-        where=where,
-        weight=weight,
-        keep=keep,
-        drop=drop,
-        categories=categories,
-        bounds=bounds,
-        split_by=split_by,
-        column=column,
-        time=time,
-        population=population,
-    )
+    study = inputs.assembler(assemble, **arguments)
     settings = Settings(method, noise or "", split_by=split_by or "")
     options: dict[str, Any] = {"passes": passes} | ({} if zeros is None else {"zeros": zeros})
     return estimate_table(study, settings, structural_zeros, **options)

@@ -6,7 +6,8 @@ from topdown_cases import NAN, dense, family, flat, mock
 from trees import blank_tables, tree
 
 from nestcount.estimators import topdown
-from nestcount.estimators.methods import METHODS, ZEROS, estimate
+from nestcount.estimators.measurements import ZEROS
+from nestcount.estimators.methods import METHODS, estimate
 from nestcount.noise.spec import parse_noise
 from nestcount.study.errors import NestcountError
 from nestcount.study.tables import HIDDEN

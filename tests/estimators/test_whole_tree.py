@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy.linalg import null_space
 from scipy.optimize import nnls
+from scipy.special import ndtri
 from topdown_cases import NAN, dense, family, flat, mock
 from trees import blank_tables, tree
 
 from nestcount.estimators import least_squares, methods
-from nestcount.estimators.methods import estimate, interval
+from nestcount.estimators.methods import estimate
 from nestcount.noise.spec import parse_noise
 
 LIKE = blank_tables(
@@ -83,8 +84,7 @@ def test_intervals_cover_at_their_stated_rate():
     noise, counts, tables = mock(like, "gaussian:3", seed=1)
     result = estimate(tables, noise, "least_squares")
     # One cell from each family, so that the errors are all but independent.
-    lower, upper = interval(result.counts[::4, 0], result.sd[0][::4, 0], mass=0.9)
-    covered = (lower <= counts[::4, 0]) & (counts[::4, 0] <= upper)
+    covered = abs(result.counts - counts)[::4, 0] <= ndtri(0.95) * result.sd[0][::4, 0]
     assert abs(covered.mean() - 0.9) < 4 * np.sqrt(0.9 * 0.1 / len(covered))
 
 

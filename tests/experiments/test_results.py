@@ -13,7 +13,7 @@ from matplotlib.text import Text
 
 from nestcount.experiments.config import ARMS
 from nestcount.experiments.figures.checks import draw_checks, draw_held_out, draw_law, draw_traces
-from nestcount.experiments.figures.maps import draw_reconstruction, draw_worlds
+from nestcount.experiments.figures.maps import Atlas, draw_reconstruction, draw_worlds
 from nestcount.experiments.figures.methods import draw_ranks, rank_histogram
 from nestcount.experiments.figures.race import draw_calibration, draw_gains, draw_race, draw_roc
 from nestcount.experiments.paper import fit_facts, paper_table
@@ -100,11 +100,11 @@ def words(monkeypatch):
     ("draw", "expected"),
     [
         (
-            lambda run, path: draw_reconstruction(run.fit, run.estimates, RARE, path),
+            lambda run, path: draw_reconstruction(Atlas(run.fit), run.estimates, RARE, path),
             "Grey: no published value",
         ),
         (
-            lambda run, path: draw_worlds(run.fit, run.estimates, RARE, path),
+            lambda run, path: draw_worlds(Atlas(run.fit), run.estimates, RARE, path),
             "The study has no shapes",
         ),
         (lambda run, path: draw_traces(run.fit, path), "noise [scale]"),
@@ -131,12 +131,11 @@ def test_a_map_has_its_caveat_and_credit_and_a_window_in_degrees(words, tmp_path
     fit = store_fit(
         tmp_path / "fit.nc", study, Settings(noise="abs"), np.ones((2, 25, 6, 2), dtype="i4")
     )
-    draw_worlds(
-        fit, estimates(fit), RARE, tmp_path / "map.png", (115.8, -32, 115.9, -31.9), "Rough shapes."
-    )
+    atlas = Atlas(fit, (115.8, -32, 115.9, -31.9), "Rough shapes.")
+    draw_worlds(atlas, estimates(fit), RARE, tmp_path / "map.png")
     assert any(text.startswith("Rough shapes.") and text.endswith("an agency.") for text in words)
     with pytest.raises(NestcountError, match="No area lies in the map window"):
-        draw_worlds(fit, estimates(fit), RARE, tmp_path / "map.png", (0, 0, 1, 1))
+        Atlas(fit, (0, 0, 1, 1))
 
 
 def test_the_papers_figures_stand_beside_ours(run):

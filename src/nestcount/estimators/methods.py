@@ -5,22 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from nestcount.estimators.least_squares import kalman_smoother, solve_dual, variance_bounds
-from nestcount.estimators.measurements import ZEROS, Measurements, measure
-from nestcount.estimators.programs import (
-    Problem,
-    Subtrees,
-    fit_passes,
-)
+from nestcount.estimators.measurements import Measurements, measure
+from nestcount.estimators.programs import Problem, Subtrees, fit_passes
 from nestcount.estimators.raking import rake
 from nestcount.estimators.topdown import detail_pass, named_passes, one_pass, top_down
 from nestcount.noise.scheme import Noise
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.tables import Tables
-
-__all__ = ["METHODS", "ZEROS", "PointEstimate", "estimate", "interval"]
 
 METHODS = (
     "least_squares",
@@ -90,12 +83,6 @@ def estimate(
     else:
         fitting = rounding = named_passes(tables.queries, passes)
     return PointEstimate(top_down(measured, fitting, rounding))
-
-
-def interval(mean: NDArray, sd: NDArray, mass: float = 0.95) -> tuple[NDArray, NDArray]:
-    """The normal confidence interval around least-squares estimates."""
-    reach = ndtri((1 + mass) / 2) * sd
-    return mean - reach, mean + reach
 
 
 def _require_nested(tables: Tables, method: str) -> None:

@@ -88,8 +88,7 @@ class Subtrees:
     def _holders(self, below: int, above: int) -> NDArray:
         """For each area of one level, its area's place among those taking part at another."""
         levels = self.tables.areas.levels
-        members = levels[below].members
-        units = members.indices[members.indptr[:-1][self.spans[below]]]
+        units = levels[below].firsts[self.spans[below]]
         return levels[above].of_finest[units] - self.spans[above].start
 
     def gather(self, arrays: Sequence[NDArray]) -> NDArray:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from nestcount.example.city import FOCUS, City, make_city
-from nestcount.example.files import write_demo_city, write_synthetic_export
+from nestcount.example.files import write_demo_city, write_export
 from nestcount.example.geography import smooth_field
 from nestcount.noise.spec import parse_law
 from nestcount.store.table_files import write_table
@@ -53,7 +53,7 @@ def _write_ages(city: City, folder: Path) -> None:
     rng = np.random.default_rng(1)
     people = count_people(city, rng)
     for level, table in publish_ages(city, people, rng).items():
-        write_synthetic_export(table, folder / f"ages_{level}.csv", "Person Records")
+        write_export(table, folder / f"ages_{level}.csv", "Person Records")
     write_table(admit(city, people, rng), folder / "admissions.csv")
     write_table(AGES["weight"].rename_axis("category").reset_index(), folder / "standard.csv")
     write_table(publish_deaths(city, people, rng), folder / "deaths.csv")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -29,7 +30,7 @@ _PAIRS = {
 def assembler(
     function: Callable[..., "Study"], tables: Sources, **options: Any
 ) -> Callable[[], "Study"]:
-    """`function`, ready to call with those of the options that are not None."""
+    """`function`, ready to call with those of the options that it takes and are not None."""
     sources = _sources(tables)
     plain: dict[str, Callable[[Any], Any]] = {
         **{name: partial(pairs, option=name) for name in _PAIRS},
@@ -39,7 +40,8 @@ def assembler(
         "time": partial(_times, tables=sources),
         "population": _population,
     }
-    given = {name: value for name, value in options.items() if value is not None}
+    taken = {*signature(function).parameters, *plain}
+    given = {name: value for name, value in options.items() if name in taken and value is not None}
     given |= {name: plain[name](given[name]) for name in plain if name in given}
     if "classes" in given:
         given["class_tables"] = {name: source(x) for name, x in given.pop("classes").items()}

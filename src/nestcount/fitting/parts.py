@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from nestcount.assembly.phrases import counted
 from nestcount.assembly.splitting import Part, spanning_areas, split_study
 from nestcount.estimators.methods import PointEstimate, estimate
-from nestcount.noise.spec import parse_noise
+from nestcount.noise.spec import for_levels, parse_noise
 from nestcount.sampler.outcome import MIN_ESS, Outcome, pooled
 from nestcount.sampler.segments import COUNTS, DRAWS_PER_SEGMENT, Arrays
 from nestcount.sampler.settings import Settings
@@ -56,12 +56,12 @@ def stored_part(part: Part, path: Path) -> StoredPart:
 
 
 def part_origin(whole: Origin, part: Part) -> Origin:
-    study, settings = whole.study, whole.settings
+    settings = whole.settings
     own = replace(
         settings,
         split_by="",
         seed=int(digest(settings.seed, "/", part.name)[:15], 16),
-        noise=_noise_in_part(settings.noise, study.tables, part.study.tables),
+        noise=for_levels(settings.noise, part.study.tables.areas.names),
         min_draws=max(settings.min_draws, JOINED_DRAWS // settings.chains),
     )
     return Origin.of(part.study, own)._replace(padding=int(part.units[0]) % whole.grid.width)
@@ -73,7 +73,7 @@ def estimate_parts(
     """A point estimate of each part, or of the whole study. `empty` marks structural zeros."""
 
     def solve(own: Tables, units: NDArray | slice) -> PointEstimate:
-        law = parse_noise(_noise_in_part(settings.noise, study.tables, own))
+        law = parse_noise(for_levels(settings.noise, own.areas.names))
         zeros = None if empty is None else empty[units]
         return estimate(own, law, settings.method, structural_zeros=zeros, **options)
 
@@ -198,12 +198,6 @@ class JoinedDraws:
 
 def _own_name(parameter: str) -> str:
     return f"{_LAW}_by_part" if parameter == _LAW else parameter
-
-
-def _noise_in_part(noise: str, whole: Tables, part: Tables) -> str:
-    """A crossing geography may not reach a part, which would refuse an override that names it."""
-    absent = set(whole.areas.names) - set(part.areas.names)
-    return ";".join(law for law in noise.split(";") if law.partition("/")[0].strip() not in absent)
 
 
 def _stored_point(part: StoredPart) -> tuple[Tables, PointEstimate]:

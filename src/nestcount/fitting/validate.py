@@ -14,6 +14,7 @@ from nestcount.estimators.methods import estimate
 from nestcount.fitting.run import fit_study, say
 from nestcount.noise.spec import for_levels
 from nestcount.numerics.sources import source_hash
+from nestcount.store.folder import VALIDATION
 from nestcount.store.posterior import Posterior
 from nestcount.store.provenance import digest, fingerprint
 from nestcount.store.table_files import write_table
@@ -41,8 +42,6 @@ from nestcount.validation.scoring import (
     treatments_of_zeros,
 )
 
-VALIDATION = "validation.csv"
-REPLICATES = 2
 ESTIMATORS = ("raking", "topdown_multipass")
 
 
@@ -52,7 +51,7 @@ def validate_fit(
     *,
     cores: int = 1,
     progress: bool = True,
-    replicates: int = REPLICATES,
+    replicates: int = 2,
 ) -> pd.DataFrame:
     """Refit mocks, the tables less some rows, and a rehearsal, and write the scores to `folder`.
 

@@ -105,8 +105,7 @@ def _first_ranges(tables: Tables, noise: Noise) -> Iterator[tuple[HiddenRanges, 
             high = np.where(small, below - 1, high)
         least, most, marked = zero.copy(), infinite.copy(), np.zeros(table.shape, dtype=bool)
         for marks in (one for one in tables.bounds if one.published and one.level == level):
-            np.maximum.at(least, (marks.area, marks.query), marks.at_least)
-            np.minimum.at(most, (marks.area, marks.query), marks.at_most)
+            marks.impose(least, most)
             marked[marks.area, marks.query] = hidden[marks.area, marks.query]
         # `<5` under a law that hides 1 to 4 is that law's blank, and so is not 0.
         low = np.where(marked, np.maximum(least, low * (most == high)), low)

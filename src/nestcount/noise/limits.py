@@ -36,9 +36,8 @@ def sum_limits(tables: Tables, noise: Noise) -> list[NDArray]:
         least, greatest = count_limits(values, laws[level])
         np.maximum(limits[level][0], least, out=limits[level][0])
         np.minimum(limits[level][1], greatest, out=limits[level][1])
-    for level, area, query, at_least, at_most, *_ in tables.bounds:
-        np.maximum.at(limits[level][0], (area, query), at_least)
-        np.minimum.at(limits[level][1], (area, query), at_most)
+    for bounds in tables.bounds:
+        bounds.impose(*limits[bounds.level])
     return limits
 
 

@@ -153,22 +153,16 @@ def _without_repeats(sheets: list[Sheet], laws: list[Law]) -> Iterator[Sheet]:
         if law.keyed and alike:
             table = sheet.dense()
             for earlier in alike:
-                rows, their_rows = _same_areas(sheet.block.origins, earlier.block.origins)
-                columns, theirs = _same_areas(sheet.block.destinations, earlier.block.destinations)
+                rows, their_rows = earlier.block.origins.same_as(sheet.block.origins.members)
+                columns, theirs = earlier.block.destinations.same_as(
+                    sheet.block.destinations.members
+                )
                 there = earlier.at(np.add.outer(their_rows * len(earlier.columns), theirs))
                 here = table[np.ix_(rows, columns)]
                 table[np.ix_(rows, columns)] = np.where(here == there, np.nan, here)
             sheet = Sheet.of(sheet.block, table)
         if sheet.size:
             yield sheet
-
-
-def _same_areas(one: Level, other: Level) -> tuple[NDArray, NDArray]:
-    """The areas of each level that have just the same places as an area of the other."""
-    shared = (one.members @ other.members.T).tocoo()
-    sizes = np.diff(one.members.indptr)[shared.row], np.diff(other.members.indptr)[shared.col]
-    same = (shared.data == sizes[0]) & (shared.data == sizes[1])
-    return shared.row[same].astype(np.int64), shared.col[same].astype(np.int64)
 
 
 def _bounds_by_block(flows: FlowTables) -> Iterator[tuple[Block, Bounds]]:

@@ -138,7 +138,7 @@ class Noise:
                 if self.record_keys:
                     values[alike] = law.quantile(true[alike], keys[alike] / 2.0**64 % 1)
                 else:
-                    values[alike] = values[alike[first_alike(keys[alike])]]
+                    values[alike] = pd.Series(values[alike]).groupby(keys[alike]).transform("first")
         return cells.with_values(np.where(np.isnan(cells.values()), np.nan, values))
 
 
@@ -209,11 +209,3 @@ def possible_counts(tables: Tables) -> NDArray:
         empty[area[at_most == 0], query[at_most == 0]] = True
         possible &= tables.areas.levels[level].members.T @ (empty @ tables.queries.members) == 0
     return possible
-
-
-def first_alike(keys: NDArray) -> NDArray:
-    """For each key, the position of its first appearance."""
-    codes, distinct = pd.factorize(keys)
-    positions, first = np.arange(len(keys)), np.empty(len(distinct), dtype=int)
-    first[codes[::-1]] = positions[::-1]
-    return first[codes]

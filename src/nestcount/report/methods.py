@@ -44,7 +44,6 @@ class Methods(NamedTuple):
 
     paragraphs: dict[str, str]
     references: list[str]
-    shape_notes: list[str]
 
 
 def write_methods(
@@ -58,13 +57,12 @@ def write_methods(
     study, outcome, version = posterior.study, posterior.outcome, posterior.versions["nestcount"]
     counting = f" (counting: {study.counting})" if study.counting else ""
     method = METHODS_IN_WORDS.get(posterior.settings.method, posterior.settings.method)
-    shape_notes = [note for note in study.notes if note.endswith(" are approximate.")]
     sentences = {
         "Estimates": [
             f"We estimated {estimated} from published tables{counting} with nestcount {version}, "
             f"using {method}.",
             *details,
-            *shape_notes,
+            *study.shape_notes,
         ],
         "Model": [
             _noise(posterior.settings.noise),
@@ -76,7 +74,7 @@ def write_methods(
     }
     paragraphs = {heading: " ".join(own) for heading, own in sentences.items() if own}
     cited = [entry for work, entry in SOURCES.items() if work in " ".join(paragraphs.values())]
-    return Methods(paragraphs, [CITATION.format(version=version), *cited], shape_notes)
+    return Methods(paragraphs, [CITATION.format(version=version), *cited])
 
 
 def _noise(text: str) -> str:

@@ -73,7 +73,7 @@ def plot_map(posterior: Posterior, frame: pd.DataFrame, regions: Regions | None)
     extend = ("neither", "max", "min", "both")[beyond]
     bar = figure.colorbar(scale, ax=figure.axes, shrink=0.7, extend=extend, label=quantity)
     bar.locator = MaxNLocator(6, steps=[1, 2, 5, 10], integer=bool(np.ptp(values) >= 2))
-    notes = [note for note in posterior.study.notes if note.endswith(" are approximate.")]
+    notes = posterior.study.shape_notes
     if frame[column].isna().any():
         notes.append("Grey areas have no value, or one that is withheld.")
     return _captioned(figure, posterior, notes)

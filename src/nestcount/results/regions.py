@@ -136,13 +136,11 @@ def same_cells(
 
     `members[region, unit]` holds shares, and `groups` is `[group, category]`.
     """
-    query, sizes = same_queries(tables, groups), members.sum(axis=1)
+    query = same_queries(tables, groups)
     group = np.flatnonzero(query >= 0)
     for number, level in enumerate(tables.areas.levels):
-        shared = (members @ level.members.T).tocoo()
-        region, area = shared.coords
-        same = (shared.data == sizes[region]) & (shared.data == np.diff(level.members.indptr)[area])
-        yield number, np.ix_(region[same], group), np.ix_(area[same], query[group])
+        region, area = level.same_as(members)
+        yield number, np.ix_(region, group), np.ix_(area, query[group])
 
 
 def table_cells(

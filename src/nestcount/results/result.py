@@ -315,8 +315,6 @@ class Result(RateMethods):
         self._warn_unconverged()
 
     def _draws(self, max_draws: int | None) -> Iterator[pd.DataFrame]:
-        if max_draws is not None and max_draws < 1:
-            raise NestcountError("max_draws must be at least 1.")
         blank_table = self._table(np.empty((len(self._tables.areas), len(self.categories))))
         for _, batch in self._posterior.batches(max_draws):
             for counts in batch.astype(np.result_type(batch, np.int64)):

@@ -96,9 +96,8 @@ def _sums_of_point(posterior: Posterior) -> Sums:
     private = PRIVATE_BOUNDS in posterior.study.notes
     floors = (np.floor(one + 100 * _TOLERANCE) * private for one in means)
     limits = [np.stack([least, np.full(least.shape, np.inf)]) for least in floors]
-    for level, area, query, at_least, at_most, *_ in tables.bounds:
-        np.maximum.at(limits[level][0], (area, query), at_least)
-        np.minimum.at(limits[level][1], (area, query), at_most)
+    for bounds in tables.bounds:
+        bounds.impose(*limits[bounds.level])
     for level, values in tables.measurements:
         matched = np.abs(values - means[level]) < 100 * _TOLERANCE
         limits[level][:, matched] = values[matched]

@@ -125,11 +125,6 @@ def load_study(path: str | Path) -> Study:
         return read_study(file["study"])
 
 
-def without_private_bounds(study: Study) -> Study:
-    public = tuple(each for each in study.tables.bounds if not each.private)
-    return replace(study, tables=replace(study.tables, bounds=public))
-
-
 def write_study(study: Study, group: h5netcdf.Group) -> None:
     """The areas of all levels share the axis `row`, finest first."""
     tables = study.tables
@@ -233,11 +228,10 @@ def _write_areas(areas: Areas, group: h5netcdf.Group, prefix: str = "") -> None:
     """`prefix` marks the axes, since xarray refuses one named as in the group above but unequal."""
     tier, row, area = (prefix + axis for axis in ("level", "row", "area"))
     levels = areas.levels
-    firsts = [level.members.indices[level.members.indptr[:-1]] for level in levels]
     add_text(group, "level", tier, areas.names)
     add_text(group, "id", row, np.concatenate([level.ids for level in levels]))
     add_array(group, "rows", (tier,), np.array([len(level) for level in levels]))
-    add_array(group, "start", (row,), np.concatenate(firsts).astype(np.int64))
+    add_array(group, "start", (row,), np.concatenate([x.firsts for x in levels], dtype=np.int64))
     add_array(group, "holder", (tier, area), np.stack([one.of_finest for one in levels]))
     if any(level.names is not None for level in levels):
         names = [[""] * len(level) if level.names is None else level.names for level in levels]

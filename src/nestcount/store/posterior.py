@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
 from typing import Any, Self
 
@@ -162,8 +163,16 @@ class Posterior:
 
         `max_draws` picks that many, evenly spaced through all the chains.
         """
-        for numbers, slabs in self.batches_in_slabs(max_draws):
-            yield numbers, np.concatenate(list(slabs), axis=1)
+        (chains, length, areas, categories), wanted = self.counts.shape, self._spread(max_draws)
+        width = areas_per_slab(DRAWS_PER_SEGMENT, categories)
+        for chain, start in product(range(chains), range(0, length, DRAWS_PER_SEGMENT)):
+            stop, first = min(start + DRAWS_PER_SEGMENT, length), chain * length + start
+            if len(numbers := wanted[(wanted >= first) & (wanted < chain * length + stop)]):
+                slabs = [
+                    self.counts[chain : chain + 1, start:stop, n : n + width][0, numbers - first]
+                    for n in range(0, areas, width)
+                ]
+                yield numbers, np.concatenate(slabs, axis=1)
 
     def networks(self, max_draws: int | None) -> Iterator[tuple[int, csr_array]]:
         """For flows, each such draw's number and its sparse `counts[origin, destination]`."""
@@ -173,28 +182,10 @@ class Posterior:
     def _spread(self, max_draws: int | None) -> NDArray:
         """The numbers of so many draws, evenly spaced through all the chains."""
         if max_draws is not None and max_draws < 1:
-            raise NestcountError("The number of draws must be at least 1.")
+            raise NestcountError("max_draws must be at least 1.")
         total = int(np.prod(self.counts.shape[:2]))
         kept = min(max_draws or total, total)
         return np.arange(kept) * total // kept
-
-    def batches_in_slabs(
-        self, max_draws: int | None
-    ) -> Iterator[tuple[NDArray, Iterator[NDArray]]]:
-        """The same, with each batch read a few areas at a time."""
-        (chains, length), wanted = self.counts.shape[:2], self._spread(max_draws)
-        for chain in range(chains):
-            for start in range(0, length, DRAWS_PER_SEGMENT):
-                stop, first = min(start + DRAWS_PER_SEGMENT, length), chain * length + start
-                numbers = wanted[(wanted >= first) & (wanted < chain * length + stop)]
-                if len(numbers):
-                    yield numbers, self._slabs(chain, slice(start, stop), numbers - first)
-
-    def _slabs(self, chain: int, segment: slice, kept: NDArray) -> Iterator[NDArray]:
-        areas, categories = self.counts.shape[2:]
-        width = areas_per_slab(DRAWS_PER_SEGMENT, categories)
-        for first in range(0, areas, width):
-            yield self.counts[chain : chain + 1, segment, first : first + width][0, kept]
 
 
 def _sparse_draws(group: h5py.Group) -> SparseDraws:

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Protocol, cast
 
@@ -20,7 +20,6 @@ from nestcount.store.netcdf import (
     add_array,
     add_text,
     creating,
-    without_private_bounds,
     write_study,
 )
 from nestcount.store.provenance import Origin, versions
@@ -94,7 +93,10 @@ def _describe(
 ) -> h5netcdf.Group:
     """Write all but the draws. Tools look for attributes on the file or on the group: set both."""
     study, settings, fingerprint, padding = origin
-    write_study(without_private_bounds(study), netcdf.create_group("study"))
+    public = tuple(each for each in study.tables.bounds if not each.private)
+    write_study(
+        replace(study, tables=replace(study.tables, bounds=public)), netcdf.create_group("study")
+    )
     group = netcdf.create_group("posterior")
     for target in (netcdf, group):
         target.attrs.update(

@@ -51,6 +51,19 @@ class Level:
         entries = np.ones(len(units), dtype=np.int64), (self.of_finest[units], units)
         return sparse.csr_array(entries, shape=(len(self), len(self.of_finest)))
 
+    @cached_property
+    def firsts(self) -> NDArray:
+        """Each area's first unit."""
+        return self.members.indices[self.members.indptr[:-1]]
+
+    def same_as(self, regions: sparse.csr_array) -> tuple[NDArray, NDArray]:
+        """Which of `regions[region, unit]` have just the units of one area, and those areas."""
+        shared = (regions @ self.members.T).tocoo()
+        region, area = np.array(shared.coords, np.int64)
+        sizes = regions.sum(axis=1)[region], np.diff(self.members.indptr)[area]
+        same = (shared.data == sizes[0]) & (shared.data == sizes[1])
+        return region[same], area[same]
+
     def sum(self, finest: NDArray, axis: int = 0) -> NDArray:
         """Add values of the units up to this level."""
         if not self.in_runs:
@@ -66,7 +79,7 @@ class Level:
     def within(self, other: "Level") -> NDArray | None:
         """For each area, the one of `other` that holds it or `OUTSIDE`; None if any is split."""
         holders = other.of_finest[self.members.indices]
-        first = holders[self.members.indptr[:-1]]
+        first = other.of_finest[self.firsts]
         return first if (holders == np.repeat(first, np.diff(self.members.indptr))).all() else None
 
 

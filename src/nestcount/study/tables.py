@@ -41,6 +41,11 @@ class Bounds(NamedTuple):
     published: bool = False
     private: bool = False
 
+    def impose(self, least: NDArray, most: NDArray) -> None:
+        """Tighten its level's limits `[area, query]`, in place."""
+        np.maximum.at(least, (self.area, self.query), self.at_least)
+        np.minimum.at(most, (self.area, self.query), self.at_most)
+
 
 @dataclass(frozen=True, eq=False)
 class Tables:
@@ -114,3 +119,8 @@ class Study:
     labels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     counting: str = ""
     lookup: "DataFrame | None" = None
+
+    @property
+    def shape_notes(self) -> list[str]:
+        """The notes that every map must carry."""
+        return [note for note in self.notes if note.endswith(" are approximate.")]

@@ -43,7 +43,8 @@ def hide_rows(study: Study, level: str, seed: int) -> Study:
     if size == 0:
         raise NestcountError(f"{level} has {len(published)} published rows: too few to hold out.")
     chosen = np.random.default_rng(seed).choice(published, size, replace=False)
-    hidden = [_same_areas(tier, tables.areas.levels[index], chosen) for tier in tables.areas.levels]
+    regions = tables.areas.levels[index].members[chosen]
+    hidden = [np.isin(range(len(x)), x.same_as(regions)[1]) for x in tables.areas.levels]
     return Study(without_cells(tables, [rows[:, None] for rows in hidden]))
 
 
@@ -73,15 +74,6 @@ def some_bounds(bounds: Bounds, kept: NDArray) -> Bounds:
 
 def _published_rows(tables: Tables, level: int) -> NDArray:
     return np.flatnonzero(np.isfinite(tables.values[level]).any(axis=1))
-
-
-def _same_areas(level: Level, other: Level, chosen: NDArray) -> NDArray:
-    """Which areas of `level` have just the units of one of the `chosen` areas of `other`."""
-    wanted = other.members[chosen]
-    shared = (level.members @ wanted.T).tocoo()
-    sizes = level.members.sum(axis=1)[shared.row], wanted.sum(axis=1)[shared.col]
-    same = (shared.data == sizes[0]) & (shared.data == sizes[1])
-    return np.isin(np.arange(len(level)), shared.row[same])
 
 
 def unseen_cells(seen: Tables, full: Tables, level: int) -> NDArray:
@@ -251,7 +243,7 @@ def restrict(tables: Tables, base: int, chosen: NDArray) -> Tables:
     An area that loses some of its units loses its row and its bounds.
     """
     areas, members = tables.areas, tables.areas.levels[base].members[chosen]
-    inside, firsts = members.sum(axis=0) > 0, members.indices[members.indptr[:-1]]
+    inside, firsts = members.sum(axis=0) > 0, areas.levels[base].firsts[chosen]
     numbers = {old: new for new, old in enumerate(areas.spine[areas.spine.index(base) :])}
     levels, kept, whole = [], {}, {}
     for old in numbers:

@@ -106,8 +106,7 @@ def distance_from_uniform(pit: NDArray) -> float:
 def clusters(areas: Areas, level: int) -> NDArray:
     """For each area of a level, its first unit's area at the coarsest nested level with enough."""
     enough = [n for n in areas.spine if len(areas.levels[n]) >= FEWEST_CLUSTERS]
-    members = areas.levels[level].members
-    return areas.levels[max(enough, default=0)].of_finest[members.indices[members.indptr[:-1]]]
+    return areas.levels[max(enough, default=0)].of_finest[areas.levels[level].firsts]
 
 
 def clustered_error(values: NDArray, cluster: NDArray) -> float:

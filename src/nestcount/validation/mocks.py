@@ -143,14 +143,4 @@ def publish_records(
 
 def _first_of_each(groups: NDArray) -> NDArray:
     """The positions of the first few members of each group, in their order."""
-    order = _radix_order(groups)
-    ranked = groups[order]
-    early = np.ones(len(groups), dtype=bool)
-    early[order[CONTRIBUTORS:]] = ranked[CONTRIBUTORS:] != ranked[:-CONTRIBUTORS]
-    return np.flatnonzero(early)
-
-
-def _radix_order(keys: NDArray) -> NDArray:
-    """A stable sort in linear time: NumPy uses radix sort for 16-bit keys."""
-    low = np.argsort(keys.astype(np.uint16), kind="stable")
-    return low[np.argsort((keys[low] >> 16).astype(np.uint16), kind="stable")]
+    return np.flatnonzero(pd.Series(groups).groupby(groups, sort=False).cumcount() < CONTRIBUTORS)

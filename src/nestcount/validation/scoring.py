@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
-from nestcount.estimators.methods import ZEROS, estimate, interval
+from nestcount.estimators.measurements import ZEROS
+from nestcount.estimators.methods import estimate
 from nestcount.noise.scheme import Noise
 from nestcount.store.posterior import Posterior
 from nestcount.study.draws import Draws, summarise, walk_levels
@@ -132,7 +133,7 @@ def normal_guess(mean: NDArray, sd: NDArray, true: NDArray, rng: np.random.Gener
     """A normal estimate's intervals, and its PIT values once rounded to whole counts."""
     sd = np.maximum(sd, 1e-4)  # Exact cells have none, but do have rounding errors.
     below, through = (ndtr((true + half - mean) / sd) for half in (-0.5, 0.5))
-    lower, upper = interval(mean, sd, NOMINAL)
+    lower, upper = (mean + sign * ndtri((1 + NOMINAL) / 2) * sd for sign in (-1, 1))
     return Guess(mean, np.array([lower, upper, randomised_pit(below, through - below, rng)]))
 
 

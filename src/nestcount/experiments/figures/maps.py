@@ -31,10 +31,13 @@ NO_SHAPES = "The study has no shapes: each square is a finest area, in the order
 
 
 class Atlas:
-    """A study's shapes inside a window of longitudes and latitudes, or everywhere."""
+    """A fit's shapes inside a window of longitudes and latitudes, or everywhere."""
 
-    def __init__(self, study: Study, window: Window | None) -> None:
-        self.study = study
+    def __init__(
+        self, posterior: Posterior, window: Window | None = None, caveat: str = ""
+    ) -> None:
+        self.posterior, self.caveat = posterior, caveat
+        self.study = study = posterior.study
         if study.geometry is None:
             self.shapes, self.window = level_shapes(Study(study.tables, _grid(study))), None
         else:
@@ -85,15 +88,16 @@ class Atlas:
         panel.add_line(Line2D([0, km / width], [-0.03, -0.03], solid_capstyle="butt", **place))
         panel.text(km / width + 0.02, -0.03, f"{km:g} km", va="center", fontsize=6.5, **place)
 
-    def credit(self, figure: Figure, caveat: str, warning: str) -> None:
+    def credit(self, figure: Figure) -> None:
         sentences = [
-            warning,
-            NO_SHAPES if self.study.geometry is None else caveat,
+            convergence_warning(self.posterior.outcome),
+            NO_SHAPES if self.study.geometry is None else self.caveat,
             "Grey: no published value." if self.has_gaps else "",
             "Estimates are modelled, not official statistics.",
             self.study.credit,
         ]
         figure.supxlabel(fill(" ".join(filter(None, sentences)), 160), fontsize=6)
+        self.has_gaps = False
 
     def _visible(self, level: str) -> NDArray:
         shapes = self.shapes[level]
@@ -114,15 +118,8 @@ def _grid(study: Study) -> GeoSeries:
     return GeoSeries(shapely.box(column, -row - 1, column + 1, -row))
 
 
-def draw_reconstruction(
-    posterior: Posterior,
-    estimates: pd.DataFrame,
-    focus: str,
-    path: Path,
-    window: Window | None = None,
-    caveat: str = "",
-) -> None:
-    atlas = Atlas(posterior.study, window)
+def draw_reconstruction(atlas: Atlas, estimates: pd.DataFrame, focus: str, path: Path) -> None:
+    posterior = atlas.posterior
     levels = estimates["level"].unique()
     title = f"{focus}: estimated ({method_label(posterior.settings.method).lower()}) and published"
     with figure_file(path, 6, title) as figure:
@@ -134,24 +131,17 @@ def draw_reconstruction(
             panels[0].set_title(f"{level}: posterior mean")
             panels[1].set_title(f"{level}: published")
         atlas.scale_bar(columns[0, 1])
-        atlas.credit(figure, caveat, convergence_warning(posterior.outcome))
+        atlas.credit(figure)
 
 
-def draw_worlds(
-    posterior: Posterior,
-    estimates: pd.DataFrame,
-    focus: str,
-    path: Path,
-    window: Window | None = None,
-    caveat: str = "",
-) -> None:
+def draw_worlds(atlas: Atlas, estimates: pd.DataFrame, focus: str, path: Path) -> None:
+    posterior = atlas.posterior
     tables = posterior.study.tables
     query, level = tables.queries.index(focus), tables.areas.names[0]
     chains, length = posterior.counts.shape[:2]
     draws = [posterior.draw(0, length // 2), posterior.draw(chains - 1, length - 1)]
     cells = select(estimates, level=level, category=focus)
     width = (cells["upper"] - cells["lower"]).to_numpy()
-    atlas = Atlas(posterior.study, window)
     title = f"{focus}: two possible worlds ({method_label(posterior.settings.method).lower()})"
     with figure_file(path, 3.6, title) as figure:
         first, second, spread = figure.subplots(1, 3)
@@ -162,4 +152,4 @@ def draw_worlds(
         second.set_title("Another draw")
         spread.set_title("Width of the 95% interval")
         atlas.scale_bar(first)
-        atlas.credit(figure, caveat, convergence_warning(posterior.outcome))
+        atlas.credit(figure)
