@@ -15,31 +15,28 @@ _INLINED_MATH = _KERNEL_MATH - {"reassoc"}
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk and releases the GIL."""
-    return cast(Function, _Deferred(function, cached=True, fastmath=_KERNEL_MATH))
+    return cast(Function, _Deferred(function, True, fastmath=_KERNEL_MATH))
 
 
 def internal(function: Function) -> Function:
-    """Compile a function that only kernels call. Python cannot, which spares a wrapper."""
-    return cast(Function, _Deferred(function, fastmath=_KERNEL_MATH, no_cpython_wrapper=True))
+    """Compile a function for kernels to call. It counts no references, which is quicker to compile
+    and to run, so it may neither make arrays nor return any."""
+    return cast(Function, _Deferred(function, False, fastmath=_KERNEL_MATH))
 
 
 def inlined(function: Function) -> Function:
-    """Compile a small function into the kernels that call it."""
-    return cast(Function, _Deferred(function, forceinline=True, fastmath=_INLINED_MATH))
+    """As `internal`, for a small function that is copied into its callers."""
+    return cast(Function, _Deferred(function, False, forceinline=True, fastmath=_INLINED_MATH))
 
 
 class _Deferred:
     """Stands in for Numba's dispatcher, to Python and to other kernels, and makes it on demand."""
 
-    def __init__(self, function: Callable, cached: bool = False, **options: Any) -> None:
-        self.py_func, self.targetoptions, self._cached = function, options | _OPTIONS, cached
+    def __init__(self, function: Callable, is_kernel: bool, **options: Any) -> None:
+        self.py_func, self.targetoptions, self._is_kernel = function, options | _OPTIONS, is_kernel
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.dispatcher(*arguments, **named)
-
-    @property
-    def _numba_type_(self) -> Any:
-        return self.dispatcher._numba_type_
 
     @cached_property
     def dispatcher(self) -> Any:
@@ -47,7 +44,17 @@ class _Deferred:
 
         from nestcount.numerics.kernel_cache import KernelCache
 
-        compiled: Any = numba.njit(**self.targetoptions)(self.py_func)
-        if self._cached and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        compiled: Any = numba.njit(**self.targetoptions, _nrt=True)(self.py_func)
+        if self._is_kernel and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
             compiled._cache = KernelCache(self.py_func)
         return compiled
+
+    @cached_property
+    def _numba_type_(self) -> Any:
+        from nestcount.numerics.callees import Callee
+
+        # The type holds its dispatcher weakly.
+        self._callee = (
+            self.dispatcher if self._is_kernel else Callee(self.py_func, self.targetoptions)
+        )
+        return self._callee._numba_type_

@@ -6,8 +6,6 @@ from nestcount.numerics.compiled import inlined
 
 _LOG_2 = float(np.log(2))
 _SQRT_HALF_BITS = int(np.float64(np.sqrt(0.5)).view(np.int64))
-_INVERSE_FACTORIALS = tuple(1 / np.cumprod(np.r_[1, 1:12].astype(float))[::-1])
-_INVERSE_ODDS = tuple(1 / np.arange(15.0, 0, -2))
 
 
 @inlined
@@ -15,10 +13,13 @@ def exp(x: float) -> float:
     """Saturates beyond +-700."""
     x = min(max(x, -700.0), 700.0)
     twos = np.floor(x * (1 / _LOG_2) + 0.5)
-    remainder = x - twos * _LOG_2
-    series = 0.0
-    for coefficient in _INVERSE_FACTORIALS:
-        series = series * remainder + coefficient
+    r = x - twos * _LOG_2
+    square = r * r
+    # Taylor's series in three parts, which the processor works on side by side (Estrin 1960).
+    low = 1 + r + square * (1 / 2 + r * (1 / 6))
+    middle = 1 / 24 + r * (1 / 120) + square * (1 / 720 + r * (1 / 5040))
+    high = 1 / 40320 + r * (1 / 362880) + square * (1 / 3628800 + r * (1 / 39916800))
+    series = low + square * square * (middle + square * square * high)
     return series * np.int64((np.int32(twos) + 1023) << 52).view(np.float64)
 
 
@@ -29,9 +30,10 @@ def log(x: float) -> float:
     twos = np.int32((bits - _SQRT_HALF_BITS) >> 32) >> 20
     mantissa = np.int64(bits - (twos << 52)).view(np.float64)
     ratio = (mantissa - 1) / (mantissa + 1)
-    series = 0.0
-    for coefficient in _INVERSE_ODDS:
-        series = series * (ratio * ratio) + coefficient
+    s = ratio * ratio
+    low = 1 + s * (1 / 3) + s * s * (1 / 5 + s * (1 / 7))
+    high = 1 / 9 + s * (1 / 11) + s * s * (1 / 13 + s * (1 / 15))
+    series = low + (s * s) * (s * s) * high
     return np.int32(twos) * _LOG_2 + 2 * ratio * series
 
 

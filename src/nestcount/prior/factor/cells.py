@@ -11,7 +11,7 @@ from nestcount.prior.interface import LEAST_RATE, Rates
 
 VALUE, GRADIENT, CURVATURE = range(3)
 # Cells are scored this many at a time, in memory that stays in the cache.
-_BLOCK = 256
+BLOCK = 256
 
 
 class Cells(NamedTuple):
@@ -22,7 +22,7 @@ class Cells(NamedTuple):
 
     less the log of what the probabilities add up to once that of 0 has its category's weight.
     Component c is made of the categories `members[starts[c]:starts[c + 1]]`, and `columns` is
-    as in `Times`.
+    as in `Times`. `room` is three rows of `BLOCK` numbers to work in.
     """
 
     counts: NDArray
@@ -34,13 +34,14 @@ class Cells(NamedTuple):
     starts: NDArray
     members: NDArray
     columns: NDArray
+    room: NDArray
 
 
 @inlined
-def locate(cells: Cells, site: int) -> tuple[int, NDArray]:
-    """A site's unit, and the study's number for each category at its time."""
+def locate(cells: Cells, site: int) -> tuple[int, int]:
+    """A site's unit and time."""
     time, unit = divmod(site, len(cells.settled) // len(cells.columns))
-    return unit, cells.columns[time]
+    return unit, time
 
 
 @kernel
@@ -59,9 +60,9 @@ def observe(cells: Cells, counts: NDArray, categories: NDArray) -> None:
 @kernel
 def write_rates(cells: Cells, rates: Rates) -> None:
     """`rates` has a stratum for each unit."""
-    units, own = len(rates.rate), np.empty((2, _BLOCK))
-    for first in range(0, units, _BLOCK):
-        size = min(_BLOCK, units - first)
+    units, own = len(rates.rate), cells.room
+    for first in range(0, units, BLOCK):
+        size = min(BLOCK, units - first)
         for time in range(len(cells.columns)):
             start = time * units + first
             for category in range(len(cells.shapes)):
@@ -77,12 +78,20 @@ def write_rates(cells: Cells, rates: Rates) -> None:
 
 
 @kernel
+def score_sites(cells: Cells, component: int) -> NDArray:
+    """As `score`, at the present state."""
+    out = np.zeros((4, len(cells.settled)))
+    score(cells, component, out[3], out)
+    return out
+
+
+@internal
 def score(cells: Cells, component: int, changes: NDArray, out: NDArray) -> None:
     """Write each site's log likelihood, gradient and rough curvature to the rows of `out`, as they
     would be after `changes` in a component. Each exp and log has its own loop, to be vectorised."""
-    odds, log_rest, whole = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
-    for first in range(0, len(changes), _BLOCK):
-        change, size = changes[first:], min(_BLOCK, len(changes) - first)
+    odds, log_rest, whole = cells.room[0], cells.room[1], cells.room[2]
+    for first in range(0, len(changes), BLOCK):
+        change, size = changes[first:], min(BLOCK, len(changes) - first)
         values, gradients = out[VALUE, first:], out[GRADIENT, first:]
         curvatures = out[CURVATURE, first:]
         for n in range(size):

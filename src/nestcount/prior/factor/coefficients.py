@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nestcount.numerics.compiled import inlined, internal, kernel
-from nestcount.prior.factor.cells import CURVATURE, GRADIENT, VALUE, Cells, score, shift
+from nestcount.prior.factor.cells import CURVATURE, GRADIENT, VALUE, Cells, score, score_sites, shift
 from nestcount.prior.factor.effects import Effects, Randoms, Sds, write_precisions
 from nestcount.prior.factor.geographies import CLASSES
 from nestcount.prior.factor.linear import Design
@@ -48,6 +48,7 @@ class _Room(NamedTuple):
     pulls: NDArray
     area_precisions: NDArray
     gradient: NDArray
+    nodes: NDArray
 
 
 class Coefficients:
@@ -112,7 +113,7 @@ class Coefficients:
         """One damped Newton step for each component, to find a start."""
         terms, matrix = self.terms, self.structure.linear.matrix
         for component in self.structure.regressed:
-            scores, own = self._scores(component), terms.coefficients[component]
+            scores, own = score_sites(self.cells, component), terms.coefficients[component]
             prior = np.exp(-2 * terms.sds.logs[self.structure.tier_of_column, component])
             curvature = (matrix.T * scores[CURVATURE]) @ matrix + np.diag(prior)
             step = np.linalg.solve(curvature, scores[GRADIENT] @ matrix - prior * own)
@@ -122,7 +123,7 @@ class Coefficients:
             self.cells.log_odds[self.structure.members[[component]].indices] += change / damping
 
     def retune(self) -> None:
-        on_counts = {n: self._scores(n)[CURVATURE] for n in self.structure.regressed}
+        on_counts = {n: score_sites(self.cells, n)[CURVATURE] for n in self.structure.regressed}
         on_sites = self.terms.effect_precisions(0)
         for turn in (*self.on_counts, *self.on_sites):
             means, areas = self._means(turn), turn.areas
@@ -155,11 +156,6 @@ class Coefficients:
         ]
         return (turn.norms * sums).T
 
-    def _scores(self, component: int) -> NDArray:
-        scores = np.empty((3, len(self.cells.settled)))
-        score(self.cells, component, np.zeros(scores.shape[1]), scores)
-        return scores
-
 
 def _normal_step(gradient: NDArray, curvature: NDArray, rng: np.random.Generator) -> NDArray:
     return (gradient + np.sqrt(curvature) * rng.standard_normal(len(gradient))) / curvature
@@ -189,6 +185,7 @@ def _update(
         np.empty(areas),
         np.empty(areas - 1),
         np.empty(size),
+        np.empty(len(design.basis)),
     )
     root, prior, step = np.empty((size, size)), np.empty(size), np.empty(size)
     white, mean = np.empty(size), np.empty(size)
@@ -245,7 +242,7 @@ def _score_step(
 ) -> float:
     """The log density of all but the coefficients after a step in them. Writes its gradient."""
     changes, given, pulls, areas = room.changes, room.given, room.pulls, turn.areas
-    gradients, nodes, value = room.scores[GRADIENT], np.empty(len(design.basis)), 0.0
+    gradients, nodes, value = room.scores[GRADIENT], room.nodes, 0.0
     for node in range(len(nodes)):
         total = 0.0
         for n in range(len(step)):

@@ -27,7 +27,7 @@ class Effects(NamedTuple):
     """One geography's `values[component, area]`, which end in a spare area's 0.
 
     A site takes `loading` times the effect of the area `of_site`. An effect is normal, with its
-    `tier`'s variance over its entry of `weights`.
+    `tier`'s variance over its entry of `weights`. `tiers` is the range of those.
     """
 
     values: NDArray
@@ -35,6 +35,7 @@ class Effects(NamedTuple):
     of_site: NDArray
     loading: NDArray
     tier: NDArray
+    tiers: tuple[int, int]
 
 
 class Sds(NamedTuple):
@@ -145,7 +146,7 @@ def interweave(
     areas, holder, loading = len(coarse.tier), nesting.holder, nesting.loading
     precisions, below = np.empty(areas), np.empty(len(holder))
     normal, steps, moved, tried = np.empty((3, areas + 1)), np.zeros(areas + 1), 0, 0
-    first, last = coarse.tier.min(), coarse.tier.max()
+    first, stop = coarse.tiers
     for row in range(len(nesting.wholes)):
         whole, normals, slacks = nesting.wholes[row], randoms.normals[row], randoms.slacks[row]
         values = coarse.values[whole]
@@ -160,7 +161,7 @@ def interweave(
                 normal[GRADIENT, area] += precision * together
                 normal[CURVATURE, area] += precision * loading[child]
         write_precisions(coarse, sds, whole, precisions)
-        for tier in range(first, last + 1):
+        for tier in range(first, stop):
             if sds.precisions[tier, whole] > 0:
                 spare = first - tier - 1
                 step = _step_sd(
@@ -181,11 +182,11 @@ def interweave(
 
 @internal
 def write_precisions(effects: Effects, sds: Sds, component: int, out: NDArray) -> None:
-    by_tier, weights = np.empty(len(sds.logs)), effects.weights[component]
-    for tier in range(len(by_tier)):
-        by_tier[tier] = exp(-2 * sds.logs[tier, component])
-    for area in range(len(out)):
-        out[area] = by_tier[effects.tier[area]] * weights[area]
+    weights = effects.weights[component]
+    for tier in range(effects.tiers[0], effects.tiers[1]):
+        precision = exp(-2 * sds.logs[tier, component])
+        for area in range(len(out)):
+            out[area] = precision * weights[area] if effects.tier[area] == tier else out[area]
 
 
 @internal

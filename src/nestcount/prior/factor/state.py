@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nestcount.prior.factor import account, pooling
-from nestcount.prior.factor.cells import Cells, observe, write_rates
+from nestcount.prior.factor.cells import BLOCK, Cells, observe, write_rates
 from nestcount.prior.factor.coefficients import Coefficients
 from nestcount.prior.factor.dispersion import Dispersion
 from nestcount.prior.factor.effects import Randoms, interweave, update_effects
@@ -44,6 +44,7 @@ class FactorPrior:
             members.indptr.astype(np.int64),
             members.indices.astype(np.int64),
             columns,
+            np.empty((3, BLOCK)),
         )
         self.coefficients = Coefficients(self.terms, self.cells)
         self.dispersion = Dispersion(self.terms, self.cells)

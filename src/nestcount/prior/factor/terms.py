@@ -39,7 +39,8 @@ class Terms:
         for number, each in enumerate(structure.geographies):
             rows, areas = components if number else structure.shared, len(each.tier)
             values, weights = np.zeros((rows, areas + 1)), np.ones((rows, areas))
-            effects.append(Effects(values, weights, each.of_site, each.loading, each.tier))
+            tiers = int(each.tiers.start), int(each.tiers.stop)
+            effects.append(Effects(values, weights, each.of_site, each.loading, each.tier, tiers))
         precisions = structure.learned / structure.spreads**2
         return cls(
             structure,
@@ -78,7 +79,7 @@ class Terms:
     def log_means(self) -> NDArray:
         """`[category, site]`."""
         by_component = self.coefficients @ self.structure.linear.matrix.T
-        for values, _, of_site, loading, _ in self.effects:
+        for values, _, of_site, loading, *_ in self.effects:
             by_component[: len(values)] += values[:, of_site] * loading
         return self.offsets + self.structure.members_of_category @ by_component
 
@@ -106,7 +107,7 @@ def log_density(terms: Terms, counts: NDArray) -> float:
     )
     total += by_sd[structure.learned].sum()
 
-    for number, (values, weights, _, _, tier) in enumerate(terms.effects):
+    for number, (values, weights, _, _, tier, _) in enumerate(terms.effects):
         by_effect = stats.norm.logpdf(values[:, :-1], 0, terms.effect_precisions(number) ** -0.5)
         total += by_effect[structure.exists[tier[0], : len(values)]].sum()
         total += stats.gamma.logpdf(
@@ -141,7 +142,7 @@ def draw_terms(terms: Terms, rng: np.random.Generator) -> NDArray:
         sds.centres[:], sds.precisions[:] = terms.expected_log_sds(), structure.learned * precisions
         sds.logs[:] = sds.centres + structure.learned * rng.normal(0, precisions**-0.5)
 
-    for number, (values, weights, _, _, tier) in enumerate(terms.effects):
+    for number, (values, weights, _, _, tier, _) in enumerate(terms.effects):
         if structure.geographies[number].heavy:
             weights[:] = rng.chisquare(scales.effect_tails, weights.shape) / scales.effect_tails
         exists = structure.exists[tier[0], : len(values), None]

@@ -183,7 +183,7 @@ def _scale(runs: Runs, factors: Factors, origin: int, run: int) -> float:
     return factors.origins[origin] * pair * factors.kinds[runs.kinds[run]]
 
 
-@inlined
+@kernel
 def _cumulative(values: NDArray) -> NDArray:
     sums = np.zeros(len(values) + 1)
     for n in range(len(values)):

@@ -87,8 +87,8 @@ def rescale_rare(counts: Counts, rare: RareCategories, rng: np.random.Generator)
                 held, shift, by_means, accepted = new, shift + step, proposed, accepted + 1
             else:
                 for site in changed:
-                    unit, columns = locate(cells, site)
-                    add_records(counts, unit, columns[category], -sign)
+                    unit, time = locate(cells, site)
+                    add_records(counts, unit, cells.columns[time, category], -sign)
         rare.intercepts[category] += shift
         for site in range(len(odds)):
             cells.log_odds[category, site] += shift
@@ -127,15 +127,16 @@ def _log_beyond_poisson(
 @inlined
 def _change_record(counts: Counts, cells: Cells, site: int, category: int, sign: int) -> float:
     """Add or remove a record. Returns the log ratio of all that does not depend on the means."""
-    unit, columns = locate(cells, site)
-    fewer, shape = counts.values[unit, columns[category]] - (sign < 0), cells.shapes[category, site]
+    unit, time = locate(cells, site)
+    fewer = counts.values[unit, cells.columns[time, category]] - (sign < 0)
+    shape = cells.shapes[category, site]
     log_ratio = sign * np.log(1 + fewer / shape if fewer else 1 / cells.zero_weights[category])
     for margin in range(counts.rows.shape[1]):
-        slot = slot_of(counts, unit, columns[category], margin)
+        slot = slot_of(counts, unit, cells.columns[time, category], margin)
         # A way through an impossible count is closed, wherever it ends.
         after = log_weight(counts, slot, sign)
         log_ratio += after if after < IMPOSSIBLE / 2 else after - log_weight(counts, slot, 0)
-    add_records(counts, unit, columns[category], sign)
+    add_records(counts, unit, cells.columns[time, category], sign)
     return min(log_ratio, 1e6)
 
 

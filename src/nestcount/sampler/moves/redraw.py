@@ -60,7 +60,8 @@ def redraw(counts: Counts, sites: Sites, line: Line, rng: np.random.Generator) -
     odds, means = np.empty(width), np.empty(width)
     own, records = np.empty(width, np.int32), np.empty(width, np.int32)
     for site in range(len(cells.settled)):
-        (unit, columns), held = locate(cells, site), 0
+        (unit, time), held = locate(cells, site), 0
+        columns = cells.columns[time]
         for category in range(width):
             own[category] = counts.values[unit, columns[category]]
             held += own[category]

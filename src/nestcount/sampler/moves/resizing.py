@@ -50,7 +50,8 @@ def resize(
     steps, places = np.empty(LONGEST_CYCLE), np.empty((2, width), dtype=np.int64)
     tries = max(len(cycles) // FORESTS, min(len(cycles), CHEAP_TRIES))
     for _ in range(tries):
-        cycle = _sites_of(cycles[int(rng.random() * len(cycles))])
+        cycle = cycles[int(rng.random() * len(cycles))]
+        cycle = cycle[: _length(cycle)]
         log_ratio = _propose(sites, cycle, steps, rng)
         if log_ratio == -np.inf:
             continue
@@ -102,7 +103,7 @@ def resize_lasting(
             steps[0] = step = _step_size(rng) * normal(rng) / 2
             log_ratio = -precisions[component, unit] * step * (effects[component, unit] + step / 2)
             for time in range(len(own)):
-                cycle = _sites_of(own[time])
+                cycle = own[time, : _length(own[time])]
                 for category in members:
                     gain, places[0, time, category], places[1, time, category] = _sum_out(
                         counts, rates, cells, line, cycle, category, steps, rng
@@ -118,7 +119,7 @@ def resize_lasting(
                         counts,
                         rates,
                         cells,
-                        _sites_of(own[time]),
+                        own[time, : _length(own[time])],
                         category,
                         places[moved, time, category],
                     )
@@ -131,10 +132,10 @@ def _go_round(
 ) -> None:
     """Move records round a cycle, and bring its cells' rates up to date."""
     for leg, site in enumerate(cycle):
-        unit, columns = locate(cells, site)
-        add_records(counts, unit, columns[category], _sign(leg) * records)
+        unit, time = locate(cells, site)
+        add_records(counts, unit, cells.columns[time, category], _sign(leg) * records)
         rate = cells.shapes[category, site] / (1 + exp(-cells.log_odds[category, site]))
-        rates.rate[unit, columns[category]] = max(rate, LEAST_RATE)
+        rates.rate[unit, cells.columns[time, category]] = max(rate, LEAST_RATE)
 
 
 @inlined
@@ -150,27 +151,27 @@ def _sign(leg: int) -> int:
 @inlined
 def _set_legs(line: Line, cells: Cells, cycle: NDArray, category: int) -> None:
     for leg in range(len(cycle)):
-        unit, columns = locate(cells, cycle[leg])
+        unit, time = locate(cells, cycle[leg])
         line.legs[leg, 0], line.legs[leg, 1], line.legs[leg, 2] = (
             unit,
-            columns[category],
+            cells.columns[time, category],
             _sign(leg),
         )
 
 
 @inlined
-def _sites_of(padded: NDArray) -> NDArray:
+def _length(padded: NDArray) -> int:
     length = 0
     for site in padded:
         length += site >= 0
-    return padded[:length]
+    return length
 
 
 @kernel
 def _unseen(counts: Counts, cells: Cells, line: Line, cycles: NDArray) -> NDArray:
     unseen = np.empty(len(cycles), dtype=np.bool_)
     for number in range(len(cycles)):
-        cycle, unseen[number] = _sites_of(cycles[number]), True
+        cycle, unseen[number] = cycles[number, : _length(cycles[number])], True
         for category in range(len(cells.shapes)):
             if unseen[number]:
                 _set_legs(line, cells, cycle, category)
