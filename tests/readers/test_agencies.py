@@ -318,3 +318,36 @@ def test_two_of_the_bureaus_tables_are_not_added_up(long):
     with pytest.raises(NestcountError, match="--keep"):
         assemble([frame], noise="exact")
     assert len(assemble([frame], noise="exact", keep=["H1*"]).tables.queries.categories) == 2
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [
+            "freq,unit,sex,geo\\TIME_PERIOD\t2030 \t2031 ",
+            "A,NR,F,XA\t12 \t14 bp",
+            "A,NR,F,XB\t: \t: c",
+            "A,NR,F,EU27_2020\t90 \t95 ",
+            "A,NR,T,XA\t20 e\t0 ",
+        ],
+        [
+            "unit,sex,time\\geo\tXA \tXB ",
+            "NR,F,2030\t12 \t: z",
+            "NR,F,2031\t14 p\t: @C",
+            "NR,T,2030\t20 \t: ",
+            "NR,T,2031\t0 \t: ",
+        ],
+    ],
+    ids=["times across", "areas across"],
+)
+def test_eurostats_tsv_has_its_dimensions_in_one_cell_and_flags_after_values(rows, read):
+    export = read("\n".join(rows))
+    counts = export.cells.set_index(["geo", export.time, "sex"])["count"].dropna()
+    assert counts.to_dict() == {
+        ("XA", "2030", "F"): 12,
+        ("XA", "2031", "F"): 14,
+        ("XB", "2031", "F"): HIDDEN,
+        ("XA", "2030", "Total"): 20,
+        ("XA", "2031", "Total"): 0,
+    }
+    assert (export.agency, export.geographies) == ("Eurostat", ("geo",))

@@ -1,9 +1,12 @@
 """SDMX-CSV, as the ABS, Stats NZ and Eurostat write it, and the CSV of the older .Stat sites.
+Eurostat's TSV is the same table, turned.
 
 A dimension is a column of codes, a column of "code: label", or a column of each, side by side.
 """
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,7 +28,13 @@ _TOTAL_NAME = re.compile(r"total( - .*)?", re.IGNORECASE)
 _PERCENT = re.compile(r"PC|PT|PCT|PERCENT|PC_.*|PT_.*|RT|.*RATE.*|RATIO|YR|YEARS|AUD|NZD|EUR")
 
 
+# The union, the euro area and the like.
+_GROUPS_OF_COUNTRIES = re.compile(r"(EU|EA|EEA|EFTA)(\d.*|_.*)?|DE_TOT|FX")
+
+
 def recognise(grid: Grid) -> Table | None:
+    if grid.reach[0] and grid.find_header(r"\w+(,\w+)+\\(time(_period)?|geo)") == 0:
+        grid = _from_tsv(grid)
     header = grid.find_header(r"dataflow|structure(\[.*\])?", "obs_value(:.*)?")
     older = header is None
     if (header := grid.find_header("value", "flag codes", "flags") if older else header) is None:
@@ -69,6 +78,24 @@ def recognise(grid: Grid) -> Table | None:
     _only_counts(table, parts)
     table.ignore(table.columns)
     return table
+
+
+def _from_tsv(grid: Grid) -> Grid:
+    """The first cell names the dimensions, of which the last runs across. Flags follow values."""
+    corner, *across = grid.words[grid.codes[0]]
+
+    def rows() -> Iterator[list[str]]:
+        yield ["DATAFLOW", *re.split(r"[,\\]", corner), "OBS_VALUE", "OBS_FLAG"]
+        for row in range(1, len(grid)):
+            key, *cells = grid.words[grid.codes[row]]
+            if key.count(",") != corner.count(","):
+                raise grid.error(row, f"{key!r} does not fit {corner!r}. Correct or delete it.")
+            for label, cell in zip(across, cells, strict=True):
+                value, _, flags = cell.partition(" ")
+                yield ["ESTAT", *key.split(","), label, value, "c" * ("c" in flags.lower())]
+
+    lines = np.append(grid.lines[0], grid.lines[1:].repeat(len(across)))
+    return replace(Grid.from_rows(grid.name, rows()), lines=lines)
 
 
 def _components(table: Table) -> dict[str, Column]:
@@ -144,6 +171,10 @@ def _totals(part: Column, counts: Column, in_new_zealand: bool) -> list[str]:
 def _declare_areas(table: Table, part: Column, in_new_zealand: bool) -> None:
     """The whole country, among other areas, is their Total. It may be listed for each level."""
     table.declare(part, Role.AREA, part.name, part.names)
+    groups = part.is_in(_GROUPS_OF_COUNTRIES.fullmatch)
+    if table.publisher.agency == "Eurostat" and groups.any() and not groups.all():
+        table.notes.append("groups of countries were left out, since they repeat their members.")
+        table.keep_rows(~groups)
     if part.size > 1:
         whole, *again = _totals(part, table.having(Role.COUNT)[0], in_new_zealand) or ["AUS"]
         table.keep_rows(~part.is_in(again.__contains__))
