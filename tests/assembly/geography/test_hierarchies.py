@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -241,3 +243,44 @@ def test_named_parents_count_though_the_areas_file_lists_only_their_children():
     rows = nested_rows("exact", np.random.default_rng(2))
     wards = pd.DataFrame({"area": [x for x in rows.index if len(x) == 3]})
     assert sizes(assemble([rows], wards, noise="exact")) == [15, 5, 1]
+
+
+def small_wards(rng, number):
+    return rng.poisson(12 * rng.gamma(6, 1 / 6, (number, 1)) * rng.gamma(10, 0.1, (number, 2)))
+
+
+def areas_found(true, rng):
+    """The rows that are read as areas under the noise, after any `--drop` that is advised."""
+    names = ["".join(rng.choice(list("bcdefghk"), 8)) for _ in true]
+    noisy = parse_noise("abs").default.simulate(true, rng)
+    rows, drop = pd.DataFrame(noisy, pd.Index(names, name="area"), ["Gas", "Oil"]), []
+    for _ in range(3):
+        try:
+            study = assemble([rows], noise="abs", drop=drop)
+            return sorted(map(names.index, study.tables.areas.levels[0].ids))
+        except NestcountError as refusal:
+            drop += re.findall(r"--drop (\w+)", str(refusal))
+    return []
+
+
+@pytest.mark.parametrize("families", [(3, 5, 2, 4, 6), (5,), (8,)], ids=str)
+def test_parents_with_ordinary_names_are_found_among_small_counts(families):
+    rng, right = np.random.default_rng(0), 0
+    wards = np.flatnonzero([row for size in families for row in range(size + 1)]).tolist()
+    for _ in range(12):
+        groups = [small_wards(rng, size) for size in families]
+        true = np.vstack([rows for own in groups for rows in (own.sum(axis=0), own)])
+        right += areas_found(true, rng) == wards
+    assert right >= 11
+
+
+def test_small_counts_are_seldom_taken_for_parents():
+    rng = np.random.default_rng(0)
+    kept = [areas_found(small_wards(rng, n), rng) == list(range(n)) for n in [5, 8, 25] * 8]
+    assert sum(kept) >= 23
+
+
+def test_codes_of_letters_begin_their_childrens():
+    ids = ["XA", "XA1", "XAB", "XB", "XB0"]
+    rows = pd.DataFrame({"geo": ids, "Gas": [9, 4, 5, 7, 7], "Oil": [8, 2, 6, 3, 3]})
+    assert sizes(assemble([rows], noise="exact")) == [3, 2]

@@ -19,6 +19,8 @@ from nestcount.study.tables import HIDDEN
 _STANDS_OUT = 5.0
 _ANY_RUN = 2.0
 _COVERED = 0.5
+# What a row outside every family costs, where all are expected to be in one.
+_LONE = 4.0
 _MOST_COLUMNS = 24
 # A long list of ids that look alike is searched for families only if this many rows show one.
 _FIRST_ROWS = 300
@@ -57,7 +59,9 @@ class RowSums:
         low, high, _ = self.spans
         self.sizes = np.where(np.isfinite(high), (low + high) / 2, low).clip(0).sum(axis=1)
         self.independent = _independent_share(low.clip(0))
-        logs = np.log(self.sizes[self.sizes > 0]) if self.sizes.any() else np.zeros(1)
+        # The noise's scale keeps the smallest rows from dominating the logs.
+        self.shifted = self.sizes + 1 + np.sqrt(self.spans.variance.sum(axis=1).mean())
+        logs = np.log(self.shifted[(self.sizes > 0) | ~self.sizes.any()])
         self.typical = np.median(logs)
         self.spread = max(1.5 * float(np.median(abs(logs - self.typical))), 0.4)
 
@@ -74,13 +78,14 @@ class RowSums:
         loose = self._gap(self.unbounded, parent, children)
         shown = loose.parts.low.sum() > 0.6 * loose.whole.low.sum()
         if evidence == -np.inf and shown and not loose.known.all() and loose.holds():
-            evidence = self._surprise(gap, np.array([parent]))[0]
+            evidence = -self._log_density(np.array([parent]))[0] - np.log(_scatter(gap))[0]
         return Family(parent, children, evidence + self._wording(parent))
 
     def patterns(self) -> list[list[Family]]:
         """The likeliest families with parents first, with parents last, and with one for all."""
         rows = list(range(len(self)))
-        found = [self._nested_runs(rows), self._nested_runs(rows[::-1]), []]
+        found = [self._nested_runs(x, lone) for lone in (0, _LONE) for x in (rows, rows[::-1])]
+        found.append([])
         for families in found:
             children = {row for family in families for row in family.children}
             roots = [row for row in rows if row not in children]
@@ -95,10 +100,8 @@ class RowSums:
 
     def evidence(self, families: Sequence[Family]) -> float:
         """The log odds of a whole pattern. Each plain row beside a parent counts against it."""
-        sums, twins = 0.0, 0.0
-        for _, rows, evidence in families:
-            twin = np.count_nonzero(self.sizes[rows]) < 2
-            sums, twins = sums + evidence * (not twin), twins + evidence * twin
+        sums = sum(family.evidence for family in families if not self._is_twin(family))
+        twins = sum(family.evidence for family in filter(self._is_twin, families))
         parents = {family.parent for family in families}
         children = {row for family in families for row in family.children}
         choices = 0.0
@@ -112,6 +115,16 @@ class RowSums:
         # Rows that are merely alike, or worded alike, prove nothing on their own.
         support = min(twins, max(sums, 0)) + worded * min(_STANDS_OUT, 3 * max(sums, 0))
         return sums + support - choices
+
+    def contrast(self, families: Sequence[Family]) -> float:
+        """Further log odds, from how much more alike in size the rows are without the parents."""
+        parents = np.array([x.parent for x in families if not self._is_twin(x)], dtype=int)
+        rows = np.flatnonzero(self.sizes)
+        every, rest = (_log_marginal(self.shifted[x]) for x in (rows, np.setdiff1d(rows, parents)))
+        return max(rest - every + self._log_density(parents).sum(), 0)
+
+    def _is_twin(self, family: Family) -> bool:
+        return int(np.count_nonzero(self.sizes[family.children])) < 2
 
     def stands_out(self, row: int) -> bool:
         """Whether a row's label is such as `999`, `1200`, `All Saints` or `Total North`."""
@@ -131,20 +144,20 @@ class RowSums:
     def _wording(self, row: int) -> float:
         return _STANDS_OUT * self.stands_out(row)
 
-    def _nested_runs(self, order: list[int]) -> list[Family]:
+    def _nested_runs(self, order: list[int], lone: float) -> list[Family]:
         """Families of rows, then of their parents, and so on up."""
         families: list[Family] = []
         if self.alike and len(order) > _FIRST_ROWS:
-            first = self._runs(order[:_FIRST_ROWS], set())
+            first = self._runs(order[:_FIRST_ROWS], set(), 0)
             if not any(x.evidence > _STANDS_OUT + log(_FIRST_ROWS) for x in first):
                 return families
-        while found := self._runs(order, {family.parent for family in families}):
+        while found := self._runs(order, {x.parent for x in families}, lone * (not families)):
             families += found
             children = {row for family in found for row in family.children}
             order = [row for row in order if row not in children]
         return families
 
-    def _runs(self, order: list[int], parents: set[int]) -> list[Family]:
+    def _runs(self, order: list[int], parents: set[int], lone: float) -> list[Family]:
         """The best division of the rows into lone ones, and parents followed by their children."""
         rows, size = np.array(order), len(order)
         ends, evidence = self._candidates(rows)
@@ -156,8 +169,8 @@ class RowSums:
         gains = evidence + _COVERED * np.minimum(ends - np.arange(size)[:, None], 8)
         best, choice = [0.0] * (size + 1), {}
         for start in reversed(range(size)):
-            best[start] = best[start + 1]
-            for option in np.flatnonzero(gains[start] > 0):
+            best[start] = best[start + 1] - lone
+            for option in np.flatnonzero(gains[start] > -lone):
                 if (total := gains[start, option] + best[ends[start, option]]) > best[start]:
                     best[start], choice[start] = total, option
         families, start = [], 0
@@ -199,20 +212,35 @@ class RowSums:
             odds[equal] = np.maximum(odds[equal], Gap(*exact).cell_log_odds().sum(axis=1) - 1)
         odds *= self.independent
         allowed = (abs(gap.scores) <= BEYOND_NOISE).all(axis=1) & gap.known.any(axis=1)
-        return np.where(
-            allowed, odds + np.minimum(self._surprise(gap, parents), 3 * odds.clip(0)), -np.inf
-        )
+        # A coincidence is a row that happens to have this size, and then to match cell by cell.
+        scatter = _scatter(gap)
+        near = -np.log(scatter) - 0.5 * (gap.unexplained.sum(axis=1) / scatter) ** 2
+        return np.where(allowed, odds + near - self._log_density(parents), -np.inf)
 
-    def _surprise(self, gap: Gap, parents: NDArray) -> NDArray:
-        """The log odds against a peer so near to this size, if log sizes follow Student's t."""
-        sizes = self.sizes[parents].clip(1)
-        near = np.sqrt(0.15**2 + (2 * sizes + gap.variance.sum(axis=1)) / sizes**2)
-        scores = (np.log(sizes) - self.typical).clip(0) / self.spread
-        return log(self.spread) - np.log(near) + 2 * np.log1p(scores**2 / 3)
+    def _log_density(self, rows: NDArray) -> NDArray:
+        """Of an area of each row's size, if log sizes follow Student's t. Small ones are usual."""
+        logs = np.log(self.shifted[rows]).clip(self.typical)
+        scores = (logs - self.typical) / self.spread
+        return -logs - log(self.spread) - 2 * np.log1p(scores**2 / 3)
 
     @staticmethod
     def _gap(spans: Spans, parent: int, children: list[int]) -> Gap:
         return Gap(spans.at([parent]), spans.at(children).sum(axis=0).at(None))
+
+
+def _scatter(gap: Gap) -> NDArray:
+    """The standard deviation of the gap in size between a row and a sum that only resembles it."""
+    sizes = gap.whole.low.clip(0).sum(axis=1).clip(1)
+    return np.sqrt((0.15 * sizes) ** 2 + 2 * sizes + gap.variance.sum(axis=1))
+
+
+def _log_marginal(sizes: NDArray) -> float:
+    """The log likelihood of log-normal sizes, with the mean and the variance integrated out."""
+    if not len(sizes):
+        return 0
+    logs, shape = np.log(sizes), (len(sizes) + 1) / 2
+    scale = 0.2 + len(logs) * logs.var() / 2
+    return lgamma(shape) - shape * log(scale) - log(len(logs)) / 2 - logs.sum()
 
 
 def _distinct_columns(values: NDArray, variance: float) -> NDArray:

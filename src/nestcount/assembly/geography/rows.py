@@ -27,6 +27,8 @@ _DOUBTFUL = 2.5
 _SETTLED = 7.0
 # Against a parent whose id looks like its children's: one for many rows, and any other.
 _ALIKE_TOTAL, _ALIKE_PARENT = 3.0, 10.0
+# Against a total that is neither the first row nor the last.
+_AMID = 2.0
 # By which one reading of the rows must beat another.
 _MARGIN = 4.0
 
@@ -65,7 +67,10 @@ def by_level(
         parents &= listed & settled
     if not parents.any():
         return [table]
-    if (dropped := parents & _matched(table, drop, gazetteer).any(axis=0)).any():
+    # The user may know the parents better than small counts show them.
+    dropped = _matched(table, drop, gazetteer).any(axis=0)
+    if (dropped & parents).any():
+        dropped &= parents | (sums.sizes > np.median(sums.sizes))
         return by_level(_without(table, dropped, notes), gazetteer, laws, drop, notes)
     labels = table.values.index[parents]
     peers = "" if level else "If these are areas, give an areas file (--areas) that lists them. "
@@ -189,9 +194,11 @@ def _by_gazetteer(
 
 def _by_codes(sums: RowSums) -> list[Family]:
     """A code that begins other codes is their parent, unless areas are simply numbered."""
-    rows = {code: row for row, label in enumerate(sums.labels) if (code := code_in(label))}
+    codes = (x if re.fullmatch("[A-Z]+", x) else code_in(x) for x in sums.labels)
+    rows = {code: row for row, code in enumerate(codes) if code}
     widths = sorted({len(code) for code in rows}, reverse=True)
-    if len(widths) < 2 or max(int(re.sub(r"\D", "", code)) for code in rows) <= 2 * len(rows):
+    numbers = (float(re.sub(r"\D", "", code) or "inf") for code in rows)
+    if len(widths) < 2 or max(numbers) <= 2 * len(rows):
         return []
     children: dict[int, list[int]] = {}
     for code, row in rows.items():
@@ -213,18 +220,23 @@ def _by_order(sums: RowSums) -> tuple[list[Family], bool]:
     def evidence(families: list[Family]) -> float:
         alike = sums.alike and not all(sums.stands_out(x.parent) for x in families)
         total = len(families[0].children) == len(sums) - 1 > 2
-        return sums.evidence(families) - alike * (_ALIKE_TOTAL if total else _ALIKE_PARENT)
+        amid = total and 0 < families[0].parent < len(sums) - 1
+        against = alike * (_ALIKE_TOTAL if total else _ALIKE_PARENT) + amid * _AMID
+        return sums.evidence(families) - against
+
+    def suspicion(families: list[Family]) -> float:
+        return evidence(families) + sums.contrast(families)
 
     patterns = sums.patterns()
     # Beside a few true families there may be many chance ones.
     for least in (0, _DOUBTFUL, _SETTLED + np.log(len(sums))):
         patterns += [[x for x in pattern if x.evidence > least] for pattern in patterns[:2]]
-    best = max(filter(None, patterns), key=evidence, default=[])
-    if not best or evidence(best) < _DOUBTFUL:
+    best = max(filter(None, patterns), key=suspicion, default=[])
+    if not best or suspicion(best) < _DOUBTFUL:
         return [], False
     lone = len(sums) - len({row for x in best for row in (x.parent, *x.children)})
-    each = min(x.evidence for x in best) > _SETTLED + np.log(len(sums)) or not lone
-    rivals = (x for x in patterns[:2] if not {y.parent for y in x} >= {y.parent for y in best})
+    each = min(x.evidence for x in best) > (_SETTLED + np.log(len(sums)) if lone else 0)
+    rivals = (x for x in patterns[:4] if not {y.parent for y in x} >= {y.parent for y in best})
     margin = evidence(best) - max(map(evidence, filter(None, rivals)), default=-np.inf)
     return best, each and evidence(best) > _SETTLED and margin > _MARGIN
 
