@@ -238,11 +238,35 @@ def test_whole_numbers_beside_counts_need_not_be_counts(columns, read):
     assert set(read(wards(**columns)).cells["category"]) == {"own", "rent"}
 
 
-@pytest.mark.parametrize("heading", ["house_share", "income"])
-def test_what_may_be_a_measurement_is_refused(heading, read, remedies):
-    text = wards(**{heading: VARIED})
+@pytest.mark.parametrize(
+    ("heading", "values"),
+    [
+        ("house_share", VARIED),
+        ("income", VARIED),
+        ("fid", VARIED),
+        ("urban", [0, 1, 0, 0, 1, 0, 0, 0]),
+        ("zq", [0, 1] * 15),
+        ("zq", [1, 2, 2] * 4),
+    ],
+)
+def test_what_may_be_a_measurement_or_a_flag_is_refused(heading, values, read, remedies):
+    text = wards(**{heading: values})
     found = [set(read(text, column).cells["category"]) for column in remedies(lambda: read(text))]
     assert found == [{"own", "rent"}, {"own", "rent", heading}]
+
+
+@pytest.mark.parametrize(
+    "columns", [{"boat": [0, 0, 0, 1, 0] * 6}, {"Row": VARIED * 2}, {"aqf": VARIED}], ids=str
+)
+def test_rare_and_oddly_named_counts_are_kept(columns, read):
+    assert set(read(wards(**columns)).cells["category"]) == {"own", "rent", *columns}
+
+
+@pytest.mark.parametrize("heading", ["notes", "moe", "suppressed", "lat", "cd", "score"])
+def test_numbers_that_are_left_out_are_named_and_can_be_had(heading, read):
+    text = wards(**{heading: VARIED})
+    assert any(repr(heading) in note for note in read(text).notes)
+    assert set(read(text, {heading: "count"}).cells["category"]) == {"own", "rent", heading}
 
 
 def test_a_total_repeated_in_each_row_of_its_area_is_no_category(read):

@@ -79,6 +79,10 @@ FLAGS = re.compile(
     r"(.* )?(flags?|symbols?|annotations?|disclosure|suppress\w+|(obs|conf|data|value) status"
     r"|qualifiers?|\w*qf)( codes?)?"
 )
+YES_OR_NO = re.compile(
+    r"(is|has|in) .+|.*\b(flag|dummy|indicator|ind|yn|urban|rural|metro|coastal|remote|capital"
+    r"|treat(ed|ment)|eligible|deprived|residential|border)\b.*"
+)
 REMARKS = re.compile(r"(.* )?((foot)?notes?|remarks?|comments?)")
 CLASSES = re.compile(
     r"(sex|gender|age|race|ethnic\w*|cause|tenure|indicator|measure|variable|category|age(grp|group|band|cat))"

@@ -56,8 +56,6 @@ def settle_labels(table: Table) -> None:
         describes = determines(groups, column.codes)
         narrows = column.size == 1 and table.long and not column.is_headed(headings.BOOKKEEPING)
         column.role = Role.IGNORE if describes and not narrows else Role.VARIABLE
-        if describes and column.size > 1:
-            table.notes.append(f"the column {column.heading!r} describes areas and was ignored.")
     for column in table.having(Role.VARIABLE):
         _spell_out(table, column)
     counts = table.having(Role.COUNT)

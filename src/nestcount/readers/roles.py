@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 
 import numpy as np
+import scipy
 
 from nestcount.readers import headings, times
 from nestcount.readers.export import PLACES, STUDY, WHOLE_STUDY, Role
@@ -17,12 +18,16 @@ from nestcount.readers.keys import (
     is_area,
     settle_labels,
 )
-from nestcount.readers.table import SURVEY, Column, Table, left_out, only_summaries
+from nestcount.readers.table import SURVEY, Column, Table, only_summaries
 from nestcount.readers.words import Kind, fold, is_total, matches, some
 from nestcount.study.errors import unknown_name
 
 _MORE_THAN_SLIPS = 20
 _TELLING_ROWS = 8
+_MOST_NAMED = 12
+_SMALL = 5
+# The chance that a table of counts is taken to have a column of flags is less than this.
+_TOO_EVEN = 0.05
 # Projected coordinates are larger than this.
 _LEAST_METRES = 10_000
 # A variable has most of its values in most areas, which a column of counts has not.
@@ -57,6 +62,7 @@ def assign(table: Table, chosen: Mapping[str, Role], at_risk: bool = False) -> N
     """Give every column a role. With `at_risk`, a column of populations is the one to count."""
     named = _choose(table, chosen)
     transposed = any(chosen.get(name) in PLACES for name in table.columns[-1].classes)
+    undecided = table.having(None)
     if not table.stacked:
         _infer(table, named, at_risk, transposed)
     if at_risk and (populations := table.having(Role.POPULATION)):
@@ -69,6 +75,17 @@ def assign(table: Table, chosen: Mapping[str, Role], at_risk: bool = False) -> N
     _refuse_unpaired(table, table.having(Role.COUNT), table.having(Role.POPULATION))
     if not (table.from_tablebuilder or transposed):
         settle_labels(table)
+    if unused := [x.heading for x in undecided if x.role == Role.IGNORE and _is_missed(x)]:
+        table.notes.append(
+            f"what seems to be no count was left out: {some(unused, _MOST_NAMED)}. To use such a "
+            'column, give --column "NAME=count" or another role.'
+        )
+
+
+def _is_missed(column: Column) -> bool:
+    """Whether an ignored column may have said something. Flags and kinds of area were read."""
+    read = _is_flag(column) or column is column.table.kinds_of_area
+    return bool((column.values > 1).any()) or (column.size > 1 and not read)
 
 
 def _choose(table: Table, chosen: Mapping[str, Role]) -> list[Column]:
@@ -78,8 +95,14 @@ def _choose(table: Table, chosen: Mapping[str, Role]) -> list[Column]:
     """
     given = {x: role for x in table.columns if (role := chosen_role(x.heading, chosen))}
     counts = [column for column, role in given.items() if role == Role.COUNT]
-    suspect = _measurements(table.having(None)) | {*_maybe_measured(table.having(None))}
-    rescued = all(x.role == Role.IGNORE or x in suspect for x in counts)
+    free = table.having(None)
+    suspect = (
+        {*_measurements(free), *_maybe_measured(free), *filter(_is_flag, free)} if counts else ()
+    )
+    rescued = all(
+        x.role == Role.IGNORE or x in suspect or (x in free[1:] and holds_labels(x, free[0]))
+        for x in counts
+    )
     only = [] if rescued and len(table.having(Role.COUNT)) != 1 else counts
     displaced = [Role.COUNT] * bool(only) + [Role.AREA] * any(x in PLACES for x in given.values())
     for column in table.columns:
@@ -97,7 +120,7 @@ def _infer(table: Table, named: list[Column], at_risk: bool, transposed: bool) -
     for column in table.having(None):
         if _lists_times(column):
             column.role = Role.TIME
-        elif column.is_headed(headings.ROW_NUMBERS) and _has_other_ids(table, column):
+        elif _numbers_rows(column) and _has_other_ids(table, column):
             column.role = Role.IGNORE
     _join_times(table)
     first = table.columns[0] if transposed and not table.having(*PLACES) else _first_ids(table)
@@ -117,8 +140,6 @@ def _infer(table: Table, named: list[Column], at_risk: bool, transposed: bool) -
     for column in needed:
         column.role = None
     _settle_population(table, [x for x in numbers if x.role], bool(named), at_risk)
-    for column in (x for x in spare if x.role == Role.IGNORE and x.codes.any()):
-        table.notes.append(f"the column {column.heading!r} was ignored.")
     _apply_flags(table, [column for column in flags if column.role])
 
 
@@ -142,8 +163,16 @@ def _first_ids(table: Table) -> Column:
 
 
 def _is_flag(column: Column) -> bool:
+    """Numbers are flags or footnotes only under a heading that says nothing else."""
     headed = column.is_headed(headings.FLAGS) or column.is_headed(headings.REMARKS)
-    return headed and (" " not in column.heading or not (column.values > 1).any())
+    plainly = " " not in column.heading and not fold(column.heading).endswith("qf")
+    return headed and (plainly or not (column.values > 1).any())
+
+
+def _numbers_rows(column: Column) -> bool:
+    """`Row` may also be a kind of house."""
+    rising = column.position == 0 or not (column.values[1:] <= column.values[:-1]).any()
+    return column.is_headed(headings.ROW_NUMBERS) and rising
 
 
 def _has_other_ids(table: Table, column: Column) -> bool:
@@ -230,14 +259,16 @@ def _without_other_numbers(
     if others and len(others) == len(numbers) and not table.having(Role.COUNT):
         remedy = f' If one does hold counts, give --column "{names[0]}=count".'
         raise table.error(only_summaries(names) + remedy)
-    for column in () if named else _maybe_measured([x for x in numbers if x not in others]):
+    doubtful = () if named else _maybe_measured([x for x in numbers if x not in others])
+    # Two values that both occur in one area are a variable's.
+    for column in (x for x in doubtful if x.size != 2 or determines(first.codes, x.codes)):
         raise table.error(
-            f"{column.heading!r} may hold measurements, and not counts. If so, give --column "
+            f"{column.heading!r} may hold measurements or codes, not counts. If so, give --column "
             f'"{column.heading}=ignore", or else --column "{column.heading}=count".'
         )
     table.ignore(others)
     surveyed = bool(errors) and SURVEY not in table.notes and not table.from_tablebuilder
-    table.notes += [SURVEY] * surveyed + [left_out(names)] * (others > errors)
+    table.notes += [SURVEY] * surveyed
     return [column for column in numbers if column not in others]
 
 
@@ -279,9 +310,23 @@ def _describes_areas(column: Column, ids: Column) -> bool:
 
 
 def _maybe_measured(columns: list[Column]) -> list[Column]:
-    """A few such as `vacancy_rate`, among columns that are named otherwise."""
+    """A few such as `vacancy_rate`, among columns that are named otherwise; and flags and ids."""
     found = [x for x in columns if " " not in x.heading and x.is_headed(headings.MAYBE_MEASURED)]
-    return found if 2 * len(found) < len(columns) else []
+    found = found if 2 * len(found) < len(columns) else []
+    if any((column.values > 2).any() for column in columns):
+        small = [x for x in columns if x.values.max() <= _SMALL]
+        found += [x for x in small if _is_two_valued(x, _TOO_EVEN / len(small))]
+    return found + [x for x in columns if x.is_headed(headings.ROW_NUMBERS) and x.is_unique]
+
+
+def _is_two_valued(column: Column, chance: float) -> bool:
+    """Whether it says yes or no, as 0 and 1 or as 1 and 2. Counts vary at least as Poisson's do."""
+    values = column.values
+    if set(values) not in ({0, 1}, {1, 2}):
+        return False
+    dispersion = len(values) * values.var() / values.mean()
+    too_even = scipy.special.chdtr(len(values) - 1, dispersion) < chance
+    return too_even or column.is_headed(headings.YES_OR_NO)
 
 
 def _fractions(column: Column) -> np.ndarray:

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from column_cases import one_each, overlaps, publish, relate, uneven_counts
+from column_cases import keep_in, one_each, overlaps, publish, relate, uneven_counts
 
 from nestcount.assembly.labels.published import UnrelatedLabels
 from nestcount.assembly.labels.summary import describe_labels
@@ -257,6 +257,46 @@ def test_labels_that_cannot_be_related_are_refused(name):
     with pytest.raises(UnrelatedLabels, match=message) as refusal:
         relate(*tables_of(cases))
     assert set(refusal.value.template["label"]) == {label for case in cases for label in case}
+
+
+def headed(*labels, start=0):
+    return publish(COUNTS[:, start:], one_each(*labels))
+
+
+@pytest.mark.parametrize(
+    ("tables", "kept"),
+    [
+        ([headed("emp", "ap", "est")], ["emp"]),
+        ([headed("POP20", "HOUSING20")], ["POP20"]),
+        (
+            [publish(COUNTS, {"total_pop": ALL, "Irish": [0], "housing_units": [1]})],
+            ["Irish", "Remainder"],
+        ),
+        ([headed("Owned", "Rented"), headed("Car", "Bus", start=3)], ["Car", "Bus"]),
+        ([headed("Male", "Female", "Other"), headed("Car", start=3)], ["Car"]),
+    ],
+)
+def test_what_may_count_different_things_is_refused_and_either_remedy_works(tables, kept):
+    with pytest.raises(UnrelatedLabels, match="different things") as refusal:
+        relate(*tables)
+    assert list(relate(*tables, keep=keep_in(refusal.value))[0].queries.categories) == kept
+    vouched, _ = relate(*tables, overrides=refusal.value.template)
+    assert set(vouched.labels) == {label for table in tables for label in table}
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        [("emp", "unemp", "inactive")],
+        [("Households with vehicles", "Households with no vehicles")],
+        [("Male",), ("Female",)],
+        [("0-14", "15-29"), ("30+", "Not stated")],
+        [("Tenure: Owned", "Tenure: Rented"), ("Tenure: Shared", "Tenure: Free")],
+    ],
+)
+def test_labels_whose_wording_shows_one_table_are_its_categories(files):
+    columns, _ = relate(*(headed(*labels, start=3 * n) for n, labels in enumerate(files)))
+    assert set(columns.queries.categories) == {label for labels in files for label in labels}
 
 
 def rows(**included):

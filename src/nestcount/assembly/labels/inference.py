@@ -20,7 +20,7 @@ from nestcount.assembly.labels.published import (
     grouped,
     stacked,
 )
-from nestcount.assembly.labels.terms import WHOLE
+from nestcount.assembly.labels.terms import SEX_TERMS, WHOLE
 from nestcount.assembly.labels.totals import Totalled
 from nestcount.assembly.labels.variables import (
     Classification,
@@ -29,7 +29,14 @@ from nestcount.assembly.labels.variables import (
     match_facets,
     read_facets,
 )
-from nestcount.assembly.labels.vocabulary import TOTALS, unit_of, words_of
+from nestcount.assembly.labels.vocabulary import (
+    THE_REST,
+    TOTALS,
+    UNNAMED,
+    unit_named,
+    unit_of,
+    words_of,
+)
 from nestcount.assembly.phrases import option
 from nestcount.readers.export import TOTAL
 from nestcount.readers.words import some
@@ -66,7 +73,9 @@ def _infer(columns: Sequence[Column], worded: bool) -> Categories:
         if not worded:
             raise UnrelatedLabels("No total shows that the labels are distinct.")
         require_one_unit(columns)
-    doubts = [x for each in variables if not each.confirmed for x in _distinct_values(each.tree)]
+    unconfirmed = [each.tree for each in variables if not each.confirmed]
+    checks = _distinct_values, _several_units, _files_side_by_side
+    doubts = [doubt for check in checks for tree in unconfirmed for doubt in check(tree)]
     _require_distinct_variables(variables)
     found = cross([each.tree for each in variables], columns)
     confirm(found.members)
@@ -156,6 +165,49 @@ def _distinct_values(tree: Hierarchy) -> Iterator[Doubt]:
                 "same time, so they may be the same records under two names.",
                 second,
             )
+
+
+def _several_units(tree: Hierarchy) -> Iterator[Doubt]:
+    """Headings such as `total_pop` and `housing_units`, unless an agency made them one table."""
+    plain = [x for x in tree.variable.value_of if not (x.table.table or x.table.from_tablebuilder)]
+    units = grouped(plain, lambda x: unit_named(x.name))
+    units.pop(None, None)
+    if len(units) > 1:
+        (unit, (one, *_)), (second, (other, *_)), *_ = units.items()
+        yield Doubt(
+            f"{one.table.name}: the labels may count different things: {one.label!r} counts "
+            f"{unit}, and {other.label!r} counts {second}. A fit is about one population.",
+            [column for own in list(units.values())[1:] for column in own],
+        )
+
+
+def _files_side_by_side(tree: Hierarchy) -> Iterator[Doubt]:
+    """Files of the same areas are one table's parts if they say so, or some table has both."""
+    value_of = tree.variable.value_of
+    files = list(grouped(value_of, lambda x: (x.block, x.times, x.table.table or x.table)).values())
+    reaches = [tree.union({value_of[x] for x in own} - {tree.whole}) for own in files]
+    for (one, mine), (other, theirs) in combinations(zip(files, reaches, strict=True), 2):
+        terms = [
+            tree.terms[x]
+            for x in mine ^ theirs
+            if not THE_REST.search(tree.texts[x]) or tree.terms[x] in SEX_TERMS
+        ]
+        one_scale = terms and (all(x.band for x in terms) or set(terms) <= SEX_TERMS.keys())
+        beside = (one[0].block, one[0].times) == (other[0].block, other[0].times)
+        related = one_scale or any(mine ^ theirs <= reach for reach in reaches)
+        if beside and mine - theirs and theirs - mine and not (related or _is_named(tree)):
+            yield Doubt(
+                f"Nothing shows that {one[0].table.name} ({some(x.name for x in one)}) and "
+                f"{other[0].table.name} ({some(x.name for x in other)}) are parts of one table, "
+                "so they may count the same records twice, or different things.",
+                _columns_within(tree, theirs - mine),
+            )
+
+
+def _is_named(tree: Hierarchy) -> bool:
+    """Whether every file calls the variable the same, and more than `variable` or the like."""
+    names = {facet.name.casefold() for facet in tree.variable.facets}
+    return len(names) == 1 and not UNNAMED.fullmatch(names.pop())
 
 
 def _columns_within(tree: Hierarchy, leaves: Set[int]) -> list[Column]:

@@ -1,6 +1,7 @@
 """Words that suggest what a label means. The numbers have the last say."""
 
 import re
+from itertools import takewhile
 
 from nestcount.readers.words import fold
 
@@ -28,6 +29,8 @@ THE_REST = re.compile(
     r"|nonbin|missing|diver|gender|sex|trans|indeterm|prefer|declin|refus|visitor",
     re.IGNORECASE,
 )
+# Names of variables that say nothing of their subject.
+UNNAMED = re.compile(r"|category|variable|measure|indicator|label|name|key|item|group|class|type")
 # Codes that agencies give to totals, and to other things.
 MAY_BE_TOTAL = re.compile(r"9{2,}|t")
 # Part of the label before.
@@ -45,6 +48,17 @@ _POPULATIONS = {
 }
 _EVENTS = _words("deaths births cases tests admissions claims jobs businesses vehicles")
 _EVENTS |= _words("establishments firms employment")
+# These name what a label counts only if nothing else in it does. `est` is often an estimate.
+_THINGS = {
+    "persons": _words("totpop totalpop poptotal inhabitants einwohner"),
+    "dwellings or households": _words("units hu housing addresses haushalte wohnungen"),
+    "employment": _words("emp employees emplvl"),
+    "establishments": _words("est estab estabs"),
+    "money": _words("ap qp payann payqtr payroll wages receipts rcptot revenue turnover gdp"),
+    **{x: _words(x) for x in ("buildings", "schools", "hospitals", "beds", "farms", "crashes")},
+}
+# After one of these, a noun describes a class, as in `2 persons` or `Living in households`.
+_DESCRIBES = re.compile(r"\d+|no|non|with(out)?|in|on|per|by|one|two|three|four|five|six|more")
 _UNITS = {word: unit for unit, words in _POPULATIONS.items() for word in words}
 _OF_EVERYONE = _words("all both usual categories ages sexes genders p count number of responses")
 _FILLER = AGES | YEARS | PERSONS | _words("person old of in to and or the up at least bis und")
@@ -92,6 +106,14 @@ def sounds_total(text: str) -> bool:
             return True
         case words:
             return not TOTALS.isdisjoint(words) or counts_everyone(text)
+
+
+def unit_named(label: str) -> str | None:
+    """The kind of thing that a label says that it counts, such as `housing_units` does."""
+    opening = takewhile(lambda word: not _DESCRIBES.fullmatch(word), words_of(label))
+    words = [word.rstrip("0123456789") for word in opening]
+    last = (unit for unit, names in _THINGS.items() if names.intersection(words[-1:]))
+    return next(filter(None, map(unit_of, reversed(words))), None) or next(last, None)
 
 
 def unit_of(word: str) -> str | None:
