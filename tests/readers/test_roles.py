@@ -75,6 +75,7 @@ def test_nine_digit_counts_are_not_ids(read):
         ("ward,region,count / A,N,1 / A,S,2 / B,N,1 / B,S,2", ("ward",)),
         ("ward,job,count / A,cook,1 / A,vet,2 / B,judge,1", ("ward",)),
         ("sex,lsoa,count / M,E01900001,1 / F,E01900001,2 / M,E01900002,1", ("lsoa",)),
+        ("STATE,zipcode,a,b / AL,35004,1,2 / AL,35005,1,2", ("zipcode", "STATE")),
         ("thing,a,b / x,1,2 / y,3,4", ("thing",)),
     ],
 )

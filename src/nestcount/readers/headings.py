@@ -40,8 +40,8 @@ _PLACE = (
     r"areas?|zones?|datazone|regions?|geography|geo|count(y|ies)|districts?|wards?|parish(es)?"
     r"|towns?|city|shires?|boroughs?|municipality|provinces?|state|tracts?|blocks?|block ?groups?"
     r"|meshblock|suburbs?|localit(y|ies)|settlements?|neighbou?rhoods?|villages?|communes?"
-    r"|authorit(y|ies)|constituenc(y|ies)|boards?|post ?codes?|sectors?|subdivisions?|zip|zcta"
-    r"|[lm]?s?oas?|lad|[lu]tla|dz|sdz|da|ct|csd|gemeinden?|kreise?|bezirke?|ags|ars"
+    r"|authorit(y|ies)|constituenc(y|ies)|boards?|post ?codes?|sectors?|subdivisions?|zcta"
+    r"|zip(code)?|[lm]?s?oas?|lad|[lu]tla|dz|sdz|da|ct|csd|gemeinden?|kreise?|bezirke?|ags|ars"
     r"|(state|county)(fp|a)|(tract|blkgrp|block)(ce|a)|fips(tate|cty)"
 )
 _QUALIFIER = (

@@ -280,6 +280,14 @@ def test_small_counts_are_seldom_taken_for_parents():
     assert sum(kept) >= 23
 
 
+def test_nearly_empty_rows_among_large_ones_are_no_parents():
+    rng = np.random.default_rng(0)
+    true = rng.poisson(rng.gamma(4, 500, (300, 1)), (300, 2))
+    for start in range(10, 300, 40):
+        true[start : start + 3] = [[9, 7], [4, 3], [5, 4]]
+    assert areas_found(true, rng) == list(range(300))
+
+
 def test_codes_of_letters_begin_their_childrens():
     ids = ["XA", "XA1", "XAB", "XB", "XB0"]
     rows = pd.DataFrame({"geo": ids, "Gas": [9, 4, 5, 7, 7], "Oil": [8, 2, 6, 3, 3]})

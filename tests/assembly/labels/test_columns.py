@@ -267,6 +267,7 @@ def headed(*labels, start=0):
     ("tables", "kept"),
     [
         ([headed("emp", "ap", "est")], ["emp"]),
+        ([headed("1 | emp", "1 | est", "2 | emp", "2 | est")], ["1 | emp", "2 | emp"]),
         ([headed("POP20", "HOUSING20")], ["POP20"]),
         (
             [publish(COUNTS, {"total_pop": ALL, "Irish": [0], "housing_units": [1]})],
@@ -297,6 +298,16 @@ def test_what_may_count_different_things_is_refused_and_either_remedy_works(tabl
 def test_labels_whose_wording_shows_one_table_are_its_categories(files):
     columns, _ = relate(*(headed(*labels, start=3 * n) for n, labels in enumerate(files)))
     assert set(columns.queries.categories) == {label for labels in files for label in labels}
+
+
+def test_a_stray_label_in_another_ones_only_gap_is_refused_and_can_be_merged():
+    table = headed("Owned", "Rented").rename_axis(columns="tenure")
+    cells = table.stack().rename("count").reset_index()
+    cells.loc[2, "tenure"] = "<b>Own</b>"
+    with pytest.raises(UnrelatedLabels, match="spelt in two ways") as refusal:
+        relate(cells)
+    columns, _ = relate(cells, overrides=refusal.value.template)
+    assert np.array_equal(columns.tables[0].values[["Owned", "Rented"]], table)
 
 
 def rows(**included):

@@ -119,6 +119,7 @@ class RowSums:
     def contrast(self, families: Sequence[Family]) -> float:
         """Further log odds, from how much more alike in size the rows are without the parents."""
         parents = np.array([x.parent for x in families if not self._is_twin(x)], dtype=int)
+        parents = parents[np.log(self.shifted[parents]) > self.typical]
         rows = np.flatnonzero(self.sizes)
         every, rest = (_log_marginal(self.shifted[x]) for x in (rows, np.setdiff1d(rows, parents)))
         return max(rest - every + self._log_density(parents).sum(), 0)
@@ -219,8 +220,8 @@ class RowSums:
 
     def _log_density(self, rows: NDArray) -> NDArray:
         """Of an area of each row's size, if log sizes follow Student's t. Small ones are usual."""
-        logs = np.log(self.shifted[rows]).clip(self.typical)
-        scores = (logs - self.typical) / self.spread
+        logs = np.log(self.shifted[rows])
+        scores = (logs - self.typical).clip(0) / self.spread
         return -logs - log(self.spread) - 2 * np.log1p(scores**2 / 3)
 
     @staticmethod

@@ -170,7 +170,7 @@ def _distinct_values(tree: Hierarchy) -> Iterator[Doubt]:
 def _several_units(tree: Hierarchy) -> Iterator[Doubt]:
     """Headings such as `total_pop` and `housing_units`, unless an agency made them one table."""
     plain = [x for x in tree.variable.value_of if not (x.table.table or x.table.from_tablebuilder)]
-    units = grouped(plain, lambda x: unit_named(x.name))
+    units = grouped(plain, lambda x: next(filter(None, map(unit_named, x.parts[::-1])), None))
     units.pop(None, None)
     if len(units) > 1:
         (unit, (one, *_)), (second, (other, *_)), *_ = units.items()

@@ -36,6 +36,8 @@ _Layout = list[tuple[str, list[str]]]
 _SAME_SHARE = 0.02
 _NEARLY_SAME_TEXT = 0.85
 _MOST_COMPARED = 200
+# A stray spelling is in no more than one row in this many.
+_STRAY = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -314,7 +316,7 @@ def _shares_above(facet: Facet) -> dict[float, float]:
 
 
 def _misspelt(terms: dict[Column, Term]) -> Iterator[tuple[Term, Term]]:
-    """Values that are spelt almost alike, and that no area has both of."""
+    """Values that no area has both of: spelt almost alike, or filling each other's only gaps."""
     columns = grouped(terms, terms.__getitem__)
     worded = {": ".join(term.path): term for term in columns if not (term.band or term.total)}
 
@@ -322,6 +324,13 @@ def _misspelt(terms: dict[Column, Term]) -> Iterator[tuple[Term, Term]]:
         own = columns[worded[text]]
         return {(x.block, x.times, row) for x in own for row in x.shown.nonzero()[0].tolist()}
 
+    sizes = {text: sum(x.shown.sum() for x in columns[term]) for text, term in worded.items()}
+    full = max(sizes.values(), default=0)
+    match sorted((text for text in sizes if sizes[text] < full), key=sizes.__getitem__):
+        case [rare, usual] if _STRAY * sizes[rare] <= full == sizes[rare] + sizes[usual]:
+            if rows(rare) and rows(rare).isdisjoint(rows(usual)):
+                yield worded[rare], worded[usual]
+                return
     for texts in grouped(worded, lambda x: (x[0], re.sub(r"[^\d+<>:-]", "", x))).values():
         if len(texts) > _MOST_COMPARED or len({_pattern(columns[worded[x]]) for x in texts}) == 1:
             continue

@@ -50,7 +50,7 @@ _EVENTS = _words("deaths births cases tests admissions claims jobs businesses ve
 _EVENTS |= _words("establishments firms employment")
 # These name what a label counts only if nothing else in it does. `est` is often an estimate.
 _THINGS = {
-    "persons": _words("totpop totalpop poptotal inhabitants einwohner"),
+    "persons": _words("totpop totalpop poptotal inhabitants einwohner pupils teachers patients"),
     "dwellings or households": _words("units hu housing addresses haushalte wohnungen"),
     "employment": _words("emp employees emplvl"),
     "establishments": _words("est estab estabs"),
