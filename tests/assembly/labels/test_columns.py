@@ -266,7 +266,7 @@ def headed(*labels, start=0):
 @pytest.mark.parametrize(
     ("tables", "kept"),
     [
-        ([headed("emp", "ap", "est")], ["emp"]),
+        ([headed("emp", "ap", "est", "small")], ["emp"]),
         ([headed("1 | emp", "1 | est", "2 | emp", "2 | est")], ["1 | emp", "2 | emp"]),
         ([headed("POP20", "HOUSING20")], ["POP20"]),
         (

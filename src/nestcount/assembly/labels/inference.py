@@ -33,6 +33,7 @@ from nestcount.assembly.labels.vocabulary import (
     THE_REST,
     TOTALS,
     UNNAMED,
+    sounds_total,
     unit_named,
     unit_of,
     words_of,
@@ -170,14 +171,15 @@ def _distinct_values(tree: Hierarchy) -> Iterator[Doubt]:
 def _several_units(tree: Hierarchy) -> Iterator[Doubt]:
     """Headings such as `total_pop` and `housing_units`, unless an agency made them one table."""
     plain = [x for x in tree.variable.value_of if not (x.table.table or x.table.from_tablebuilder)]
-    units = grouped(plain, lambda x: next(filter(None, map(unit_named, x.parts[::-1])), None))
-    units.pop(None, None)
+    units = grouped(plain, lambda column: unit_named(column.name))
+    unsaid = units.pop(None, [])
     if len(units) > 1:
         (unit, (one, *_)), (second, (other, *_)), *_ = units.items()
+        others = [column for own in list(units.values())[1:] for column in own]
         yield Doubt(
             f"{one.table.name}: the labels may count different things: {one.label!r} counts "
             f"{unit}, and {other.label!r} counts {second}. A fit is about one population.",
-            [column for own in list(units.values())[1:] for column in own],
+            others if sounds_total(one.name) else others + unsaid,
         )
 
 
