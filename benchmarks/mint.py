@@ -17,7 +17,7 @@ from hierarchicalforecast.methods import MinTraceSparse
 from numpy.typing import NDArray
 from scipy import sparse
 
-from nestcount.assembly.truth import read_truth
+from nestcount.assembly.pipeline import read_truth
 from nestcount.estimators.methods import estimate
 from nestcount.noise.spec import parse_noise
 from nestcount.study.tables import Tables

@@ -8,8 +8,8 @@ import pandas as pd
 
 from nestcount.assembly.area_table import area_tables
 from nestcount.assembly.labels.columns import relate_columns
-from nestcount.assembly.labels.patterns import select_labels
 from nestcount.assembly.labels.published import categories_frame
+from nestcount.assembly.labels.selection import select_labels
 from nestcount.noise.spec import parse_noise
 from nestcount.readers import read_export
 

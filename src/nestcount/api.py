@@ -63,7 +63,7 @@ def read(
 
     export = read_export(inputs.source(source), sheet, inputs.pairs(column or {}, "column"))
     if labels:
-        from nestcount.assembly.labels.summary import describe_labels
+        from nestcount.assembly.labels.explanation import describe_labels
 
         frame = describe_labels(export)
     else:

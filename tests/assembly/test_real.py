@@ -5,7 +5,7 @@ import pytest
 from small_town import noted, published
 
 from nestcount.assembly import assemble
-from nestcount.assembly.truth import read_truth
+from nestcount.assembly.pipeline import read_truth
 from nestcount.readers import standards
 from nestcount.study.errors import NestcountError
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nestcount.assembly.truth import read_truth
+from nestcount.assembly.pipeline import read_truth
 from nestcount.experiments.ingest import accept_study, lay_out
 from nestcount.experiments.job import logged
 

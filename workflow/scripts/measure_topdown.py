@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from nestcount.assembly.truth import read_truth
+from nestcount.assembly.pipeline import read_truth
 from nestcount.experiments.job import logged
 from nestcount.experiments.topdown_effects import topdown_effects
 

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nestcount.assembly.geography.gazetteer import Gazetteer, geographies_of
-from nestcount.assembly.phrases import counted, paths
+from nestcount.assembly.geography.gazetteer import Gazetteer, geographies_of, paths
 from nestcount.readers import standards
 from nestcount.readers.export import Export
+from nestcount.readers.words import counted
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import TOTAL
 from nestcount.study.variables import SEPARATOR

@@ -10,8 +10,7 @@ from nestcount.assembly.geography.areas_file import AreasFile
 from nestcount.assembly.inputs import Source, read_user_rows
 from nestcount.assembly.labels.published import Labels
 from nestcount.assembly.labels.vocabulary import words_of
-from nestcount.assembly.phrases import counted
-from nestcount.readers.words import Kind, fold, some
+from nestcount.readers.words import Kind, counted, fold, some
 from nestcount.study.areas import Areas
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.queries import TOTAL, Queries

@@ -10,7 +10,6 @@ import pandas as pd
 
 from nestcount.assembly.geography.areas_file import AreasFile, read_areas
 from nestcount.assembly.labels.vocabulary import words_of
-from nestcount.assembly.phrases import option
 from nestcount.readers import Export, read_exports, refuse_unknown_columns, standards
 from nestcount.readers.export import CATEGORY, STUDY, TOTAL, Role
 from nestcount.readers.headings import (
@@ -21,7 +20,7 @@ from nestcount.readers.headings import (
     rival_editions,
     words,
 )
-from nestcount.readers.words import fold, matches, some
+from nestcount.readers.words import fold, matches, option, some
 from nestcount.study.errors import NestcountError
 
 Source: TypeAlias = Path | pd.DataFrame

@@ -1,29 +1,37 @@
-"""From a user's files to a study."""
+"""From a user's files to a study: of published tables, or of a noise-free truth."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from nestcount.assembly import inputs
 from nestcount.assembly.area_table import area_tables
 from nestcount.assembly.bounds import with_bounds
-from nestcount.assembly.checks import derived, law, readings
+from nestcount.assembly.checks import law, readings
 from nestcount.assembly.checks.levels import check_levels
 from nestcount.assembly.checks.sums import laws_in
 from nestcount.assembly.geography import rows
-from nestcount.assembly.geography.attributes import describe_ground
-from nestcount.assembly.geography.gazetteer import Gazetteer
+from nestcount.assembly.geography.areas_file import AreasFile, read_areas
+from nestcount.assembly.geography.attributes import (
+    build_areas,
+    describe_ground,
+    refuse_repeated_rows,
+)
+from nestcount.assembly.geography.gazetteer import Gazetteer, level_name
 from nestcount.assembly.geography.join import read_all_areas
-from nestcount.assembly.geography.units import lay_out
+from nestcount.assembly.geography.units import Hierarchy, lay_out, require_nested
 from nestcount.assembly.inputs import Source
 from nestcount.assembly.labels.columns import relate_columns
-from nestcount.assembly.labels.patterns import select_labels
-from nestcount.assembly.labels.times import times_apart
+from nestcount.assembly.labels.selection import select_labels, times_apart
 from nestcount.assembly.population import from_columns, read_at_risk, with_population
 from nestcount.assembly.splitting import note_split
 from nestcount.noise.spec import parse_noise
-from nestcount.study.tables import Study
+from nestcount.study.errors import NestcountError
+from nestcount.study.queries import Queries
+from nestcount.study.tables import Study, Tables
 
 
 def assemble(
@@ -73,7 +81,7 @@ def assemble(
     law.check_values(map(law.Cells.of, by_area), scheme, notes, assumed)
     time, population_time = times_apart(time, population)
     columns = relate_columns(by_area, notes, noise=scheme, overrides=categories, time=time)
-    by_area = derived.without_added_totals(columns.tables, columns.queries, scheme, notes)
+    by_area = readings.without_added_totals(columns.tables, columns.queries, scheme, notes)
 
     # The levels, and the units that they cut the ground into.
     layout = lay_out(by_area, columns.queries, file, gazetteer, split_by, notes)
@@ -84,7 +92,7 @@ def assemble(
     published = check_levels(published, layout, scheme, columns.labels, notes)
     published = readings.with_total_rows(published, layout, scheme, notes)
     law.check_spread(published, scheme, notes, assumed)
-    published = derived.without_added_cells(published, scheme, notes)
+    published = readings.without_added_cells(published, scheme, notes)
     published = with_bounds(published, bounds, columns.labels, notes)
     law.require_possible(published, scheme, notes)
     if layout.split_by:
@@ -112,3 +120,42 @@ def assemble(
         "; ".join(dict.fromkeys(table.counting for table in by_area if table.counting)),
         ground.lookup,
     )
+
+
+def read_truth(
+    path: Path | pd.DataFrame,
+    levels: Sequence[str],
+    categories: Sequence[str],
+    covariates: Sequence[str] = (),
+) -> tuple[Study, NDArray]:
+    """A study with every cell present and exact, and its `counts[area, category]`.
+
+    The table is an areas file with a column of counts for each category. `levels` names its
+    columns of ids, in any order.
+    """
+    if not levels:
+        raise NestcountError("There are no levels. Name at least one column of area ids.")
+    queries = Queries.of(categories)
+    file = read_areas(path)
+    rows = pd.DataFrame({level_name(level): file.rows[file.column(level)] for level in levels})
+    rows = rows[sorted(rows, key=lambda level: -rows[level].nunique())]
+    require_nested(file.name, rows)
+    refuse_repeated_rows(file.name, rows.iloc[:, 0])
+    notes: list[str] = []
+    areas, geometry, _ = build_areas(Hierarchy(rows, rows[[]]), file, covariates, {}, notes)
+
+    order = pd.Index(rows.iloc[:, 0]).get_indexer(areas.levels[0].ids)
+    counts = np.column_stack([_counts(file, file.column(name)) for name in categories])[order]
+    values = tuple(level.sum(queries.answer(counts)).astype(float) for level in areas.levels)
+    tables = Tables(areas, queries, values)
+    return Study(
+        tables, geometry, "exact", inputs.said_once(notes, [path]), "", inputs.input_hashes([path])
+    ), counts
+
+
+def _counts(file: AreasFile, column: str) -> NDArray:
+    values = file.numbers(column)
+    whole = values.between(0, np.iinfo(np.int32).max) & (values % 1 == 0)
+    for row in values.index[~whole | file.rows[column].str.fullmatch(r"[1-9]\d{0,2}\.000")]:
+        raise file.error(row, column, "is not a count. Write a whole number, 0 or more, in digits.")
+    return values.to_numpy(dtype=np.int32)

@@ -18,11 +18,10 @@ from nestcount.assembly.geography.units import Hierarchy, Layout, lies_within
 from nestcount.assembly.inputs import Source
 from nestcount.assembly.labels.columns import Columns
 from nestcount.assembly.labels.strata import population_columns, strata
-from nestcount.assembly.phrases import counted
 from nestcount.noise.spec import parse_law
 from nestcount.readers import read_population, standards
 from nestcount.readers.headings import edition, rival_editions
-from nestcount.readers.words import some
+from nestcount.readers.words import counted, some
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import Queries
 from nestcount.study.tables import HIDDEN, Study, Tables

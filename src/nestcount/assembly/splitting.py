@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nestcount.assembly.phrases import counted
 from nestcount.readers import standards
 from nestcount.readers.headings import stem
-from nestcount.readers.words import some
+from nestcount.readers.words import counted, some
 from nestcount.study.areas import OUTSIDE, Areas, Level
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.tables import Bounds, Measurement, Study, Tables

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import optimize, special, stats
 
 import nestcount
-from nestcount.assembly.truth import read_truth
+from nestcount.assembly.pipeline import read_truth
 from nestcount.experiments.ingest import lay_out
 from nestcount.fitting.run import fit_study
 from nestcount.noise.spec import parse_law, parse_noise

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nestcount.assembly.phrases import counted
 from nestcount.assembly.splitting import Part, spanning_areas, split_study
 from nestcount.estimators.methods import PointEstimate, estimate
 from nestcount.noise.spec import for_levels, parse_noise
+from nestcount.readers.words import counted
 from nestcount.sampler.outcome import MIN_ESS, Outcome, pooled
 from nestcount.sampler.segments import COUNTS, DRAWS_PER_SEGMENT, Arrays
 from nestcount.sampler.settings import Settings

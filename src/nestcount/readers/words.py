@@ -1,4 +1,4 @@
-"""What the text of a single cell can mean."""
+"""What the text of a single cell can mean, and how messages quote it."""
 
 import re
 import unicodedata
@@ -38,6 +38,9 @@ _SWAP_MARKS = str.maketrans(",.", ".,")
 _PLAIN_MARKS = str.maketrans("\u2010\u2013\u2014\u2018\u2019", "---''")
 _FORMULA = re.compile(r"[=@]|[+-](?![\d .,+-]*$)")
 _TOTALS = {"total", "totals", "grand total", "column total"}
+_CODE_FIRST = re.compile(r"(\d\w*(?:\.\d+)?)(?:$|[\s:,]|-\D)")
+_CODE_ALONE = re.compile(r"(?=.*\d)(\S+)")
+_CODE_LAST = re.compile(r"[(\[](\d\w*)[)\]]$")
 
 
 class Kind(IntEnum):
@@ -139,3 +142,29 @@ def clean(text: str) -> str:
         return word[1:]
     code = re.fullmatch(r'="(\d+)"|(\d+)(?:\.0)?', word)
     return unicodedata.normalize("NFKC", code[1] or code[2]) if code else word
+
+
+def code_in(label: str) -> str | None:
+    """The code in `E02000001`, `101021007 Braidwood` or `Braidwood (101021007)`."""
+    if label.isdecimal():
+        return label
+    match = _CODE_LAST.search(label) or _CODE_FIRST.match(label) or _CODE_ALONE.fullmatch(label)
+    return match[1] if match else None
+
+
+def usual_codes(labels: Iterable[str]) -> list[str]:
+    """The labels' codes of the commonest length, or none if most labels are names."""
+    codes = [code_in(label) or "" for label in labels]
+    lengths = Counter(map(len, codes))
+    usual = max(lengths, key=lambda length: (lengths[length], length), default=0)
+    return [code for code in codes if len(code) == usual > 0]
+
+
+def option(flag: str, value: str) -> str:
+    """An option as it can be typed. Every shell takes double quotes, and a pattern takes `?`."""
+    value = re.sub(r'["$`%!\\]', "?", value)
+    return f"{flag} {value}" if re.fullmatch(r"\w[\w.-]*", value) else f'{flag} "{value}"'
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nestcount.assembly.phrases import counted
 from nestcount.noise.hidden import has_second_cells
 from nestcount.noise.scheme import Noise
 from nestcount.noise.spec import parse_noise
+from nestcount.readers.words import counted
 from nestcount.report.menu import ALL, Entry, menu_entries, menu_lists
 from nestcount.report.methods import write_methods
 from nestcount.report.page import listed, packed_columns, write_page

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nestcount.assembly.phrases import counted
 from nestcount.noise.law import Law
 from nestcount.noise.spec import parse_noise
+from nestcount.readers.words import counted
 from nestcount.report.page import listed, upper_first
 from nestcount.report.trust import Review, Validation, summarise_convergence
 from nestcount.sampler.outcome import CHANCE_SHARE, MAX_RHAT, MIN_ESS

@@ -12,7 +12,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import ArrayLike
 
-from nestcount.assembly.phrases import counted
+from nestcount.readers.words import counted
 from nestcount.store.folder import replacing
 from nestcount.store.posterior import Posterior
 from nestcount.study.areas import REGION

@@ -13,8 +13,8 @@ import shapely
 from numpy.typing import NDArray
 
 from nestcount.assembly.geography.units import LEVEL_JOIN
-from nestcount.assembly.phrases import counted
 from nestcount.readers.standards import level_in_words
+from nestcount.readers.words import counted
 from nestcount.report.page import packed
 from nestcount.study.areas import Areas, Level
 from nestcount.study.tables import Study

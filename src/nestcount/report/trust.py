@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr, ndtr
 
-from nestcount.assembly.phrases import counted
 from nestcount.assembly.splitting import split_level
+from nestcount.readers.words import counted
 from nestcount.report.page import count, listed
 from nestcount.sampler.outcome import LevelDiagnostic
 from nestcount.store.posterior import Posterior

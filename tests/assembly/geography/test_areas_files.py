@@ -6,7 +6,7 @@ import pytest
 from pyproj import Geod
 from small_town import CATEGORIES, assemble, export, noted, shapes, table, town
 
-from nestcount.assembly.truth import read_truth
+from nestcount.assembly.pipeline import read_truth
 from nestcount.study.errors import NestcountError
 
 MB, SA1 = table("MB_CODE21"), table("SA1_CODE21")

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from column_cases import keep_in, one_each, overlaps, publish, relate, uneven_counts
 
+from nestcount.assembly.labels.explanation import describe_labels
 from nestcount.assembly.labels.published import UnrelatedLabels
-from nestcount.assembly.labels.summary import describe_labels
 from nestcount.readers import read_export
 from nestcount.study.errors import NestcountError
 

@@ -6,8 +6,8 @@ import pytest
 from column_cases import keep_in, one_each, publish, relate, uneven_counts, values_of
 
 from nestcount.assembly import assemble
+from nestcount.assembly.labels.explanation import describe_labels
 from nestcount.assembly.labels.published import UnrelatedLabels, categories_frame
-from nestcount.assembly.labels.summary import describe_labels
 from nestcount.readers import read_export
 from nestcount.readers.crosses import crossed_values
 from nestcount.study.errors import NestcountError

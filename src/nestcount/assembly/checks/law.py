@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from nestcount.assembly.area_table import AreaTable
 from nestcount.assembly.checks.sums import Spans, Tilings, laws_in
-from nestcount.assembly.phrases import counted, usual_codes
 from nestcount.noise.hidden import has_second_cells
 from nestcount.noise.law import Law
 from nestcount.noise.limits import cell_limits, require_possible_values
 from nestcount.noise.scheme import Noise
 from nestcount.noise.spec import laws_allowing, parse_law
 from nestcount.readers import Export, implied_laws, standards
+from nestcount.readers.words import counted, usual_codes
 from nestcount.study.errors import NestcountError
 from nestcount.study.tables import HIDDEN, Tables
 

@@ -22,9 +22,8 @@ from nestcount.assembly.checks.disputes import (
 from nestcount.assembly.checks.sums import FAR_BEYOND_NOISE, Gap
 from nestcount.assembly.geography.gazetteer import Placed
 from nestcount.assembly.geography.units import Layout
-from nestcount.assembly.phrases import option
 from nestcount.noise.scheme import Noise
-from nestcount.readers.words import fold, some
+from nestcount.readers.words import fold, option, some
 from nestcount.study.errors import NestcountError
 from nestcount.study.tables import Measurement, Tables
 

@@ -12,20 +12,18 @@ from numpy.typing import NDArray
 from nestcount.assembly import bounds as limits
 from nestcount.assembly import inputs
 from nestcount.assembly.checks import law
-from nestcount.assembly.flows import checks
+from nestcount.assembly.flows import sheets
 from nestcount.assembly.flows.places import Side, build_sides, side_table
-from nestcount.assembly.flows.sheets import fill_sheets, joined
 from nestcount.assembly.geography.areas_file import AreasFile
 from nestcount.assembly.geography.join import read_all_areas
 from nestcount.assembly.inputs import Source
-from nestcount.assembly.phrases import counted
 from nestcount.noise.listed_pairs import list_pairs
 from nestcount.noise.scheme import Noise
 from nestcount.noise.spec import parse_noise
 from nestcount.readers import refuse_unknown_columns
 from nestcount.readers.export import COUNT
 from nestcount.readers.flows import MARGIN, FlowList, read_flows
-from nestcount.readers.words import matches, some
+from nestcount.readers.words import counted, matches, some
 from nestcount.study.areas import Areas
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.flows import SIDES, FlowTables, is_pseudo
@@ -61,23 +59,23 @@ def assemble_flows(
     scheme = parse_noise(noise)
     lists = [_without_codes(flows, scheme, notes) for flows in lists]
     law.check_values((law.Cells(x.name, x.counts, x.describe) for x in lists), scheme, notes)
-    lists = [checks.with_unnamed_totals(flows, scheme, notes) for flows in lists]
-    lists = [checks.without_added_totals(flows, scheme, notes) for flows in lists]
+    lists = [sheets.with_unnamed_totals(flows, scheme, notes) for flows in lists]
+    lists = [sheets.without_added_totals(flows, scheme, notes) for flows in lists]
     lists = _without_dropped(lists, drop, notes)
 
     # Every cell in its place, and checked against the rest.
     sides = build_sides(lists, file, where, notes)
-    blank, sheets, marks = fill_sheets(lists, sides, drop, scheme.default, notes)
-    for clash in sorted(checks.clashes(sheets, scheme), key=lambda clash: not clash.fatal):
+    blank, filled, marks = sheets.fill_sheets(lists, sides, drop, scheme.default, notes)
+    for clash in sorted(sheets.clashes(filled, scheme), key=lambda clash: not clash.fatal):
         other = "its own totals" if clash.fine == clash.coarse else lists[clash.coarse].name
         words = f"{lists[clash.fine].name} and {other} differ by more than the noise allows"
         words += f" {clash.words}."
         if clash.fatal:
             raise NestcountError(f"{words} {_remedy(clash, lists, file, where, scheme)}")
         notes.append(f"{words} Check those places, or --drop them.")
-    sheets = checks.without_added_sheets(sheets, lists, scheme, notes)
+    filled = sheets.without_added_sheets(filled, lists, scheme, notes)
     given = [] if bounds is None else _read_bounds(bounds, blank, notes)
-    flows = replace(blank, sheets=joined(sheets.values()), bounds=(*marks, *given))
+    flows = replace(blank, sheets=sheets.joined(filled.values()), bounds=(*marks, *given))
     listed = list_pairs(flows, scheme)
     law.require_possible(listed.tables, listed.noise, notes)
 
@@ -153,7 +151,7 @@ def _without_dropped(
 
 
 def _remedy(
-    clash: checks.Clash, lists: list[FlowList], file: AreasFile | None, where: dict, noise: Noise
+    clash: sheets.Clash, lists: list[FlowList], file: AreasFile | None, where: dict, noise: Noise
 ) -> str:
     """Try each of the two tables the other way round, beginning with any that the user oriented."""
     suspects = sorted({clash.fine, clash.coarse}, key=lambda number: not lists[number].stated)
@@ -161,10 +159,10 @@ def _remedy(
     for number in (x for x in suspects if clash.fine != clash.coarse and lists[x].has_pairs):
         turned = [x.transposed() if n == number else x for n, x in enumerate(lists)]
         with suppress(NestcountError):
-            sheets = fill_sheets(
+            filled = sheets.fill_sheets(
                 turned, build_sides(turned, file, where, []), (), noise.default, []
             )[1]
-            if not any(x.fatal and number in x[:2] for x in checks.clashes(sheets, noise)):
+            if not any(x.fatal and number in x[:2] for x in sheets.clashes(filled, noise)):
                 fitting.append(lists[number])
     if not fitting:
         return (

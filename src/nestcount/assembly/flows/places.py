@@ -17,10 +17,9 @@ from nestcount.assembly.geography.areas_file import AreasFile
 from nestcount.assembly.geography.attributes import place_names
 from nestcount.assembly.geography.gazetteer import Gazetteer, Placed
 from nestcount.assembly.geography.locations import locate
-from nestcount.assembly.phrases import counted
 from nestcount.readers.flows import MARGIN, FlowList, geography_in, is_pseudo_place
 from nestcount.readers.headings import is_measure
-from nestcount.readers.words import fold, some
+from nestcount.readers.words import counted, fold, some
 from nestcount.study.areas import REGION, Areas
 from nestcount.study.errors import NestcountError
 from nestcount.study.flows import ELSEWHERE, PSEUDO, SIDES

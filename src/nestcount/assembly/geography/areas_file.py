@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nestcount.assembly.phrases import counted
 from nestcount.readers import standards
 from nestcount.readers.boundaries import Boundaries
 from nestcount.readers.grid import Grid
 from nestcount.readers.headings import LAND_USE, spelling
 from nestcount.readers.sources import read_grids
-from nestcount.readers.words import Kind, as_text, clean, interpret
+from nestcount.readers.words import Kind, as_text, clean, counted, interpret
 from nestcount.study.errors import NestcountError, unknown_name
 
 if TYPE_CHECKING:

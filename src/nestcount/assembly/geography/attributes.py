@@ -21,10 +21,9 @@ from nestcount.assembly.geography.gazetteer import Gazetteer, Placed
 from nestcount.assembly.geography.locations import locate
 from nestcount.assembly.geography.placement import place
 from nestcount.assembly.geography.units import Hierarchy, Layout
-from nestcount.assembly.phrases import code_in, counted
 from nestcount.readers import read_export, standards
 from nestcount.readers.headings import LAND_USE, holds_names, is_settlement
-from nestcount.readers.words import Kind, first_spellings, some
+from nestcount.readers.words import Kind, code_in, counted, first_spellings, some
 from nestcount.study.areas import REGION, Areas
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import TOTAL

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from nestcount.assembly.area_table import AreaTable
-from nestcount.assembly.geography.gazetteer import Gazetteer, Placed
-from nestcount.assembly.phrases import code_in, counted, level_name, usual_codes
+from nestcount.assembly.geography.gazetteer import Gazetteer, Placed, level_name
 from nestcount.readers import standards
 from nestcount.readers.headings import edition, stem
 from nestcount.readers.standards import NESTED
-from nestcount.readers.words import fold, some
+from nestcount.readers.words import code_in, counted, fold, some, usual_codes
 from nestcount.study.errors import NestcountError
 
 NO_FILE = "the tables"

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import pandas as pd
 from numpy.typing import NDArray
 
-from nestcount.assembly.phrases import code_in, level_name, paths
 from nestcount.readers import standards
 from nestcount.readers.export import CATEGORY, Export
 from nestcount.readers.headings import (
@@ -21,8 +20,8 @@ from nestcount.readers.headings import (
     rival_editions,
     stem,
 )
-from nestcount.readers.words import fold, some
-from nestcount.study.areas import Level
+from nestcount.readers.words import code_in, fold, some
+from nestcount.study.areas import REGION, Level
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import TOTAL
 
@@ -185,6 +184,20 @@ class Gazetteer:
                         known[key] = area if known.get(key, area) == area else AMBIGUOUS
             self._lookups[level] = loose | exact
         return self._lookups[level]
+
+
+def level_name(header: str) -> str:
+    """A column's own name, unless that is kept for the whole study."""
+    return header.lower() if header == REGION else header
+
+
+def paths(columns: Sequence[pd.Series]) -> pd.Series:
+    """Each area followed by those that hold it: `Millbrook, Aldshire`."""
+    joined = columns[0].astype(object)
+    for parents in columns[1:]:
+        both = joined.notna() & parents.notna()
+        joined = joined.mask(both, joined[both] + ", " + parents[both].astype(object))
+    return joined
 
 
 def geographies_of(export: Export, gazetteer: Gazetteer | None) -> list[str]:

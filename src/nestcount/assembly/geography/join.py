@@ -14,9 +14,8 @@ from nestcount.assembly.geography.areas_file import (
     weighed,
     weighed_by,
 )
-from nestcount.assembly.phrases import counted
 from nestcount.readers.headings import are_rivals, is_measure, rival_editions, spelling
-from nestcount.readers.words import fold, some
+from nestcount.readers.words import counted, fold, some
 from nestcount.study.errors import NestcountError
 
 if TYPE_CHECKING:

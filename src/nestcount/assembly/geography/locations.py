@@ -8,8 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nestcount.assembly.geography.areas_file import AreasFile
-from nestcount.assembly.phrases import counted
-from nestcount.readers.words import Kind, some
+from nestcount.readers.words import Kind, counted, some
 from nestcount.study.errors import NestcountError
 
 if TYPE_CHECKING:

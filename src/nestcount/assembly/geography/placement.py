@@ -11,9 +11,8 @@ from nestcount.assembly.area_table import AreaTable
 from nestcount.assembly.geography import codes
 from nestcount.assembly.geography.areas_file import AreasFile
 from nestcount.assembly.geography.codes import code_width, parent_codes, standard_level
-from nestcount.assembly.geography.gazetteer import AMBIGUOUS, Gazetteer, Placed
+from nestcount.assembly.geography.gazetteer import AMBIGUOUS, Gazetteer, Placed, level_name, paths
 from nestcount.assembly.geography.join import join_files
-from nestcount.assembly.phrases import level_name, paths
 from nestcount.readers import standards
 from nestcount.readers.headings import are_rivals, edition, is_measure, stem
 from nestcount.readers.standards import NESTED

@@ -10,16 +10,15 @@ from numpy.typing import NDArray
 
 from nestcount.assembly.area_table import AreaTable
 from nestcount.assembly.geography.codes import standard_level
-from nestcount.assembly.geography.gazetteer import Gazetteer
+from nestcount.assembly.geography.gazetteer import Gazetteer, paths
 from nestcount.assembly.geography.row_sums import Family, RowSums
 from nestcount.assembly.geography.units import lies_within
-from nestcount.assembly.labels.patterns import patterns_without_labels
+from nestcount.assembly.labels.selection import patterns_without_labels
 from nestcount.assembly.labels.vocabulary import TOTALS, words_of
-from nestcount.assembly.phrases import code_in, counted, option, paths, usual_codes
 from nestcount.noise.law import Law
 from nestcount.readers import standards
 from nestcount.readers.headings import holds_names, names_areas
-from nestcount.readers.words import fold, matches, some
+from nestcount.readers.words import code_in, counted, fold, matches, option, some, usual_codes
 from nestcount.study.errors import NestcountError
 
 # Logs of odds that some rows are sums of others.

@@ -12,9 +12,8 @@ from nestcount.assembly.area_table import AreaTable
 from nestcount.assembly.geography import placement
 from nestcount.assembly.geography.areas_file import AreasFile
 from nestcount.assembly.geography.gazetteer import Gazetteer, Placed
-from nestcount.assembly.phrases import counted
 from nestcount.readers.standards import NESTED
-from nestcount.readers.words import some
+from nestcount.readers.words import counted, some
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import Queries
 

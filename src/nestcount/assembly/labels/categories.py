@@ -9,8 +9,7 @@ from nestcount.assembly.labels.hierarchy import Hierarchy
 from nestcount.assembly.labels.published import Column, Doubt, UnrelatedLabels, grouped
 from nestcount.assembly.labels.terms import SEX_TERMS, WHOLE
 from nestcount.assembly.labels.vocabulary import counts_everyone, sounds_total
-from nestcount.assembly.phrases import counted
-from nestcount.readers.words import fold, some
+from nestcount.readers.words import counted, fold, some
 from nestcount.study.variables import SEPARATOR, TIME, Variable, distinct_names, name_for
 
 ONLY_CATEGORY = "Count"

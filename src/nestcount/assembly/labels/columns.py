@@ -14,6 +14,11 @@ from nestcount.assembly.area_table import AreaTable
 from nestcount.assembly.checks.sums import laws_in
 from nestcount.assembly.labels.categories import Categories
 from nestcount.assembly.labels.category_file import read_overrides, with_overrides
+from nestcount.assembly.labels.explanation import (
+    refusal_of_doubt,
+    refusal_with_remedies,
+    relation_notes,
+)
 from nestcount.assembly.labels.inference import infer_categories, require_one_counting
 from nestcount.assembly.labels.published import (
     Column,
@@ -23,9 +28,7 @@ from nestcount.assembly.labels.published import (
     grouped,
     label_names,
 )
-from nestcount.assembly.labels.remedies import refusal_of_doubt, refusal_with_remedies
-from nestcount.assembly.labels.summary import relation_notes
-from nestcount.assembly.labels.times import Times, choose_times, every_time, span_name
+from nestcount.assembly.labels.selection import Times, choose_times, every_time, span_name
 from nestcount.noise.scheme import Noise
 from nestcount.study.queries import TOTAL, Queries
 from nestcount.study.tables import HIDDEN

@@ -38,9 +38,8 @@ from nestcount.assembly.labels.vocabulary import (
     unit_of,
     words_of,
 )
-from nestcount.assembly.phrases import option
 from nestcount.readers.export import TOTAL
-from nestcount.readers.words import some
+from nestcount.readers.words import option, some
 from nestcount.study.errors import NestcountError
 
 # Beyond this many labels, a search without their wording's help finds sums by chance.

@@ -12,7 +12,7 @@ import pandas as pd
 
 from nestcount.assembly.area_table import AreaTable
 from nestcount.assembly.checks.sums import Spans
-from nestcount.assembly.labels.times import Times, span_name, times_of
+from nestcount.assembly.labels.selection import Times, span_name, times_of
 from nestcount.noise.law import Law
 from nestcount.readers.export import CATEGORY, TOTAL
 from nestcount.readers.words import fold

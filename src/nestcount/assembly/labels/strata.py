@@ -12,11 +12,11 @@ from scipy import sparse
 
 from nestcount.assembly.area_table import AreaTable
 from nestcount.assembly.labels.columns import Columns, relate_columns
+from nestcount.assembly.labels.explanation import LOOSE_SIGMA
 from nestcount.assembly.labels.hierarchy import REMAINDER
 from nestcount.assembly.labels.published import grouped
-from nestcount.assembly.labels.summary import LOOSE_SIGMA
+from nestcount.assembly.labels.selection import choose_times, every_time
 from nestcount.assembly.labels.terms import Term, read_terms
-from nestcount.assembly.labels.times import choose_times, every_time
 from nestcount.assembly.labels.vocabulary import COMMONPLACE, topic_of
 from nestcount.noise.spec import parse_noise
 from nestcount.readers.words import some
