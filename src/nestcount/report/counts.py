@@ -32,7 +32,7 @@ from nestcount.report.suppression import (
 from nestcount.report.trust import review_checks, summarise_convergence, summarise_validation
 from nestcount.results.estimates import converged_groups, level_summaries
 from nestcount.results.regions import Regions
-from nestcount.results.risk import change_summary, risk_summary
+from nestcount.results.risk import Risks, change_summary
 from nestcount.results.withholding import withholding
 from nestcount.store.posterior import Posterior
 from nestcount.study.draws import SUMMARIES
@@ -211,8 +211,8 @@ class Measures:
         return {"published": padded} | _named(levels, *SUMMARIES, "withheld")
 
     def _risks(self, per: int) -> Iterator[Block]:
-        scale = [1, per, per, per, per, 1]
-        levels = [risk_summary(self._posterior, x, self._groups) * scale for x in self._regions]
+        risks, scale = Risks(self._posterior, self._groups), [1, per, per, per, per, 1]
+        levels = [risks.summary(x) * scale for x in self._regions]
         cells = _named(levels, "population", *SUMMARIES[:4], "p_exceeds")
         times = self._posterior.tables.queries.time
         for entry in self._entries:

@@ -75,7 +75,7 @@ def rates(
         p_zero = (records == 0).mean(axis=0)
         steps = per / np.where(records > 0, records, np.where((p_zero == 1) & (own > 0), 1, np.nan))
         found = [_interval(steps[:, [n]], own[[n]], limit, case_variation) for n in range(len(own))]
-        return np.c_[np.array(found)[:, :4], p_zero, np.array(found)[:, 4]]
+        return np.array([[*x[:4], p, x[4]] for x, p in zip(found, p_zero, strict=True)])
 
     found = _each_region(cases, regions, counts, groups.matrix, summary)[row, group]
     frame = pd.DataFrame(
@@ -166,9 +166,8 @@ def _standardised(
 
     def summary(own: NDArray, records: NDArray) -> NDArray:
         records = records[:, -len(strata.matrix) :]
-        return np.r_[
-            (records * rates).sum(axis=1).mean(), _interval(*steps(own, records), threshold)
-        ]
+        expected = (records * rates).sum() / len(records)
+        return np.append(expected, _interval(*steps(own, records), threshold))
 
     columns = ["expected", *INTERVAL, "p_exceeds"]
     frame = pd.DataFrame({"area": list(regions.ids), "cases": counts.sum(axis=1)})
@@ -187,9 +186,9 @@ def _each_region(
     """Summarise each region's `counts[group]` and `records[draw, group]`. Warn of too few."""
     posterior, short, batches = cases.names.posterior, [], []
     for rows, values in region_draws(posterior, regions, groups):
-        records = np.concatenate(values).swapaxes(0, 1)
-        excess = counts[rows, None] - records[..., : counts.shape[1]]
-        short.append((rows, np.count_nonzero(excess > 0, axis=2) > 0))
+        # NumPy is several times faster with each cell's draws side by side in memory.
+        records = values.reshape(-1, *values.shape[2:]).transpose(1, 2, 0).astype(float, "C").mT
+        short.append((rows, (counts[rows, None] > records[..., : counts.shape[1]]).any(axis=2)))
         batches.append((rows, np.array([*map(summary, counts[rows], records)])))
     if (lacking := gathered(short)).any():
         caution(
@@ -214,11 +213,11 @@ def _interval(
     if not len(draws):
         return np.full(5, np.nan)
     threshold = np.broadcast_to(threshold, rate.shape)[draws]
-    rate, steps = rate[draws], steps[draws]
+    rate = rate[draws]
     if not chance:
         return np.append(summarise_real(rate), (rate > threshold).mean())
     paired = (_PAIRING * len(rate)).astype(int)
-    variance, largest = steps**2 @ cases, steps.max(axis=1)
+    variance, largest = (steps**2 @ cases)[draws], steps.max(axis=1)[draws]
     low = rate[paired] * _gamma(rate, variance)
     high = (rate + largest)[paired] * _gamma(rate + largest, variance + largest**2)
     limits = np.partition(low, _TAIL)[_TAIL], np.partition(high, -_TAIL - 1)[-_TAIL - 1]
@@ -295,7 +294,7 @@ def _own_rates(cases: Cases, strata: Groups, counts: NDArray) -> NDArray:
         raise NestcountError("Every area has an empty count of cases. Write 0 where there is none.")
     batches = region_draws(cases.names.posterior, cases.areas.take(known), strata.matrix)
     records = np.reshape(sum(values.sum(axis=2) for _, values in batches), (-1, counts.shape[1]))
-    return counts[known].sum(axis=0) / records.clip(min=1)
+    return np.asfortranarray(counts[known].sum(axis=0) / records.clip(min=1))
 
 
 def _place_labels(labels: Groups, groups: Groups) -> NDArray:

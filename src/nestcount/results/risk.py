@@ -1,6 +1,7 @@
 """Smoothed rates from a fit with a population, and change between two times."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -61,6 +62,15 @@ class Risks:
         """Those at risk, as `[region, group]`."""
         return regions.finest(self._areas) @ self._people @ self._at_risk @ self._weights.sign()
 
+    def summary(self, regions: Regions) -> NDArray:
+        """`[region, group, 6]`: population, mean, median, lower, upper and `p_exceeds`."""
+        found = gathered((rows, _compared(x, self._overall)) for rows, x in self.draws(regions))
+        return np.dstack([self.population(regions), found])
+
+    @cached_property
+    def _overall(self) -> NDArray:
+        return next(self.draws(Regions.of_levels(self._areas)[-1]))[1]
+
     def draws(self, regions: Regions) -> Iterator[tuple[NDArray, NDArray]]:
         """Yield some regions' numbers and their `risk[draw, region, group]`; NaN for nobody's."""
         members, people = regions.finest(self._areas), self._people + _NOBODY
@@ -71,16 +81,6 @@ class Risks:
             rates = (events / at_risk[rows].clip(min=_NOBODY**2)).reshape(-1, events.shape[3])
             risks = (rates @ self._weights).reshape(-1, *peopled[rows].shape)
             yield rows, np.where(peopled[rows], risks, np.nan)
-
-
-def risk_summary(
-    posterior: Posterior, regions: Regions, groups: NDArray, standard: Numbers | None = None
-) -> NDArray:
-    """`[region, group, 6]`: population, mean, median, lower and upper per head, and `p_exceeds`."""
-    risks = Risks(posterior, groups, standard)
-    ((_, overall),) = risks.draws(Regions.of_levels(posterior.tables.areas)[-1])
-    found = gathered((rows, _compared(values, overall)) for rows, values in risks.draws(regions))
-    return np.dstack([risks.population(regions), found])
 
 
 def change_summary(
@@ -121,7 +121,7 @@ def risk(
     require_positive(per)
     groups = choose_groups(posterior, None, variables or ())
     frame = cell_labels(regions, groups).drop(columns="level")
-    found = risk_summary(posterior, regions, groups.matrix, standard) * [1, per, per, per, per, 1]
+    found = Risks(posterior, groups.matrix, standard).summary(regions) * [1, per, per, per, per, 1]
     frame[["population", *INTERVAL, "p_exceeds"]] = found.reshape(len(frame), -1)
     frame.attrs[QUANTITY] = f"{'Risk' if standard is None else 'Standardised risk'} per {per:,.10g}"
     return frame

@@ -108,7 +108,7 @@ def summed_draws(
     """
     chains, length, _, categories = draws.shape
     width = areas_per_slab(chains * length, categories)
-    kind, terms = np.int64 if weights is None else float, np.argwhere(groups)
+    kind, terms = np.int64 if weights is None else float, np.argwhere(groups).astype(np.uint64)
     for batch in region_batches(members, chains * length * len(groups)):
         pairs = members[batch].tocoo()
         (region, area), share = pairs.coords, pairs.data.astype(kind)
@@ -118,7 +118,7 @@ def summed_draws(
             first, stop = int(area[inside].min()), int(area[inside].max()) + 1
             counts = draws[:, :, first:stop]
             counts = counts if weights is None else counts * weights[first:stop]
-            places = np.column_stack([region[inside], area[inside] - first]).astype(np.int64)
+            places = np.column_stack([region[inside], area[inside] - first]).astype(np.uint64)
             _add(sums, np.ascontiguousarray(counts), places, share[inside], terms)
         yield batch, sums
 
