@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from nestcount.noise.law import Law
 from nestcount.noise.mechanisms import SMALLEST_SHOWN
-from nestcount.numerics.compiled import inlined, kernel
+from nestcount.numerics.compiled import kernel
 
 REACH, ONS_REACH = 16, 14
 ROWS = REACH + SMALLEST_SHOWN + 1
@@ -100,7 +100,7 @@ def _abs_table(values: NDArray) -> NDArray:
     return table
 
 
-@inlined
+@kernel
 def _unbiased_row(weights: NDArray, true: int, variance: float) -> NDArray:
     """Newton's method for the tilt that leaves no bias, and any stretch to a `variance`."""
     row = np.zeros(len(weights))
