@@ -22,7 +22,7 @@ CONFIG = {
 
 def write_inputs(folder):
     rng = np.random.default_rng(0)
-    blocks = pd.DataFrame(rng.poisson([2, 20], (4000, 2)), columns=["a", "b"]).rename("b{}".format)
+    blocks = pd.DataFrame(rng.poisson([2, 20], (1500, 2)), columns=["a", "b"]).rename("b{}".format)
     towns = pd.Series([f"t{number // 20}" for number in range(len(blocks))], blocks.index)
     blocks.to_csv(folder / "blocks.csv", index_label="block")
     blocks.groupby(towns).sum().to_csv(folder / "towns.csv", index_label="town")

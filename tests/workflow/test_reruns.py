@@ -13,7 +13,8 @@ SUMMARIES = {"pool_metrics", "draw_calibration", "draw_race", "tabulate_paper"}
 def finished(new_project, tmp_path_factory):
     """Stand-ins for the demo's outputs, which Snakemake records as if it had made them."""
     project = new_project(tmp_path_factory.mktemp("finished"), with_source=True)
-    for line in re.findall(r"    (?:output|benchmark): (.*)", project.run("--dry-run")):
+    project.first_plan = project.run("--dry-run")
+    for line in re.findall(r"    (?:output|benchmark): (.*)", project.first_plan):
         for name in line.split(", "):
             (project.folder / name).parent.mkdir(parents=True, exist_ok=True)
             (project.folder / name).write_text('{"cells": 1000000}')
@@ -57,9 +58,14 @@ def test_adding_a_replicate_runs_only_it_and_the_summaries(finished):
     assert all(re.search("/(mocks|truths)/2", file) for rule, file in jobs if rule not in SUMMARIES)
 
 
-def test_editing_the_sampler_refits(finished):
+@pytest.fixture(scope="module")
+def after_editing_the_sampler(finished):
     with edited(finished, "sampler/run.py"):
-        redone = rules(finished.planned())
+        return finished.run("--dry-run")
+
+
+def test_editing_the_sampler_refits(after_editing_the_sampler):
+    redone = set(re.findall(r"rule (\w+):", after_editing_the_sampler))
     assert redone >= FITS
     assert not redone & {"generate_city", "ingest_tables"}
 
@@ -77,9 +83,9 @@ def test_changing_a_mocks_noise_leaves_the_real_fit_and_other_mocks_alone(finish
     assert all("/mocks/1/record/" in file for rule, file in jobs if rule not in SUMMARIES)
 
 
-def test_a_larger_study_asks_for_more_memory(finished, project):
-    def memory(of):
-        plan = of.run("results/demo/fits/bayes/posterior.nc", "--dry-run", "--force")
-        return int(re.search(r"rule fit_tables:.*?mem_mb=(\d+)", plan, re.DOTALL)[1])
-
-    assert memory(finished) > 2 * memory(project)
+def test_a_larger_study_asks_for_more_memory(finished, after_editing_the_sampler):
+    before, after = (
+        int(re.search(r"rule fit_tables:.*?mem_mb=(\d+)", plan, re.DOTALL)[1])
+        for plan in (finished.first_plan, after_editing_the_sampler)
+    )
+    assert after > 2 * before

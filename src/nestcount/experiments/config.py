@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 import yaml
 from jsonschema import Draft202012Validator, ValidationError
 
-from nestcount.noise.spec import parse_noise
+from nestcount.noise.spec import RECORD, parse_noise
 from nestcount.numerics.sources import imports, source_hash
 from nestcount.prior.scales import Prior
 from nestcount.sampler.settings import Settings
 from nestcount.store.provenance import digest
 from nestcount.study.errors import NestcountError, unknown_name
-from nestcount.validation.mocks import RECORD
 
 Config = dict[str, Any]
 MODELS = ("bayes_paper", "bayes")

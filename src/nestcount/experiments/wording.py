@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from nestcount.experiments.standings import FEWEST_REPLICATES
+from nestcount.noise.spec import RECORD
 from nestcount.sampler.outcome import Outcome
-from nestcount.validation.mocks import RECORD
 from nestcount.validation.scoring import select
 
 METHOD_LABELS = {

@@ -14,6 +14,8 @@ from nestcount.noise.scheme import Noise
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.tables import HIDDEN
 
+# Record-level noise, which only mocks can have, since it is no law.
+RECORD = "record"
 _BUILDERS: dict[str, Callable[..., Law]] = {
     "abs": lambda: ABS_FAMILY.typical_law("abs"),
     "abs_2011": lambda: replace(ABS_FAMILY.typical_law("abs_2011"), additive=True),

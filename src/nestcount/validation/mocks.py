@@ -12,7 +12,7 @@ from nestcount.noise.families import Family, family_named
 from nestcount.noise.hidden import lasting_blanks
 from nestcount.noise.mechanisms import SMALLEST_SHOWN
 from nestcount.noise.scheme import Noise
-from nestcount.noise.spec import parse_noise
+from nestcount.noise.spec import RECORD, parse_noise
 from nestcount.sampler.segments import DRAWS_PER_SEGMENT
 from nestcount.store.posterior import Posterior
 from nestcount.study.areas import OUTSIDE
@@ -22,7 +22,7 @@ from nestcount.study.tables import HIDDEN, Measurement, Study, Tables
 
 # A store unpacks a whole segment to give one draw, so each segment that is read gives several.
 _TAKEN_PER_SEGMENT = 5
-RECORD, CONTRIBUTORS = "record", 5
+CONTRIBUTORS = 5
 
 
 class ThinnedDraws:
