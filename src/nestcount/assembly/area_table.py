@@ -98,7 +98,7 @@ class AreaTable:
 def area_tables(export: Export, gazetteer: Gazetteer | None, notes: list[str]) -> list[AreaTable]:
     """A table for each geography that has rows of its own, finest first."""
     geographies = geographies_of(export, gazetteer)
-    variables = tuple(name for name in export.variables if name not in geographies)
+    export = replace(export, geographies=tuple(geographies))
     cells = export.cells.assign(_line=np.asarray(export.lines), _cell=np.arange(len(export.cells)))
     # Many countries have states.
     official = (x for x in geographies if standards.geography_named(x) != "State")
@@ -106,26 +106,20 @@ def area_tables(export: Export, gazetteer: Gazetteer | None, notes: list[str]) -
         any(map(standards.is_geography, official)) and not export.implied
     )
     if crossed or len(geographies) == 1:
-        return [_crossed(export, cells, geographies, variables, notes)]
+        return [_crossed(export, cells, notes)]
     totals = (cells[geographies] == TOTAL).to_numpy()
     tables = []
     for depth in range(len(geographies)):
         own = totals[:, :depth].all(axis=1) & ~totals[:, depth:].any(axis=1)
         if own.any():
             rows = cells[own | totals.all(axis=1)]
-            tables.append(_listed(export, rows, geographies[depth:], variables, notes))
-    return tables or [_table(export, cells[totals.all(axis=1)], geographies[0], variables, notes)]
+            tables.append(_listed(export, rows, geographies[depth:], notes))
+    return tables or [_table(export, cells[totals.all(axis=1)], geographies[0], notes)]
 
 
-def _crossed(
-    export: Export,
-    cells: pd.DataFrame,
-    geographies: list[str],
-    variables: tuple[str, ...],
-    notes: list[str],
-) -> AreaTable:
+def _crossed(export: Export, cells: pd.DataFrame, notes: list[str]) -> AreaTable:
     """Each area may be listed under every parent, with zeros under all but its own."""
-    geography, *coarser = geographies
+    geography, *coarser = export.geographies
     parents = {}
     for variable in coarser:
         parents[variable] = _parents(export.name, cells, geography, variable)
@@ -134,38 +128,27 @@ def _crossed(
             f"{export.name} crosses {geography} with {variable}: both are read as geography, "
             f"and only the counts by {geography} are used."
         )
-    return replace(_table(export, cells, geography, variables, notes), parents=parents)
+    return replace(_table(export, cells, geography, notes), parents=parents)
 
 
-def _listed(
-    export: Export,
-    cells: pd.DataFrame,
-    geographies: list[str],
-    variables: tuple[str, ...],
-    notes: list[str],
-) -> AreaTable:
+def _listed(export: Export, cells: pd.DataFrame, levels: list[str], notes: list[str]) -> AreaTable:
     """Each area is listed beside its parents, so one name beside two parents is two areas."""
-    geography, *coarser = geographies
-    groups = cells.groupby(geographies, observed=True, sort=False).ngroup().to_numpy()
-    areas = cells[geographies].iloc[np.unique(groups, return_index=True)[1]].astype(object)
+    geography, *coarser = levels
+    groups = cells.groupby(levels, observed=True, sort=False).ngroup().to_numpy()
+    areas = cells[levels].iloc[np.unique(groups, return_index=True)[1]].astype(object)
     labels = own = areas[geography]
     if not own.is_unique:
-        labels = paths([areas[name] for name in geographies]).mask(own == TOTAL, TOTAL)
+        labels = paths([areas[name] for name in levels]).mask(own == TOTAL, TOTAL)
     areas = areas.set_axis(labels.to_numpy())
     cells = cells.assign(**{geography: labels.to_numpy()[groups]})
-    table = _table(export, cells, geography, variables, notes)
+    table = _table(export, cells, geography, notes)
     areas = areas.loc[table.labels]
     parents = {name: areas[name].astype("category") for name in coarser}
     return replace(table, parents=parents, own=None if own.is_unique else areas[geography])
 
 
-def _table(
-    export: Export,
-    cells: pd.DataFrame,
-    geography: str,
-    variables: tuple[str, ...],
-    notes: list[str],
-) -> AreaTable:
+def _table(export: Export, cells: pd.DataFrame, geography: str, notes: list[str]) -> AreaTable:
+    variables = tuple(name for name in export.variables if name not in export.geographies)
     rows, labels = pd.factorize(cells[geography].astype(object))
     columns, queries = _columns(cells, variables)
     _refuse_repeats(export.name, cells, geography, rows * len(queries) + columns)

@@ -10,7 +10,7 @@ from nestcount.assembly.geography.areas_file import AreasFile
 from nestcount.assembly.inputs import Source, read_user_rows
 from nestcount.assembly.labels.published import Labels
 from nestcount.assembly.labels.vocabulary import words_of
-from nestcount.readers.words import Kind, counted, fold, some
+from nestcount.readers.words import counted, fold, some
 from nestcount.study.areas import Areas
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.queries import TOTAL, Queries
@@ -90,13 +90,8 @@ def spread(level: NDArray, area: NDArray, areas: Areas) -> tuple[NDArray, NDArra
 def _limits(file: AreasFile, column: str) -> NDArray:
     if column not in file.rows or file.rows.empty:
         return np.full(len(file.rows), np.nan)
-    kinds, values = file.interpret(column)
-    endless = (column == "at_most") & file.rows[column].isin(["inf", "Inf"])
-    whole = (kinds == Kind.NUMBER) & (values >= 0) & (values % 1 == 0) & (values < 2**31)
-    unclear = file.rows[column].fillna("").str.fullmatch(r"[1-9]\d{0,2}\.000")
-    for row in kinds.index[~(whole | endless | kinds.isin([Kind.BLANK, Kind.ABSENT])) | unclear]:
-        raise file.error(row, column, "is not a count. Write a whole number, or leave it empty.")
-    return values.to_numpy(float)
+    endless = {"at_most": dict.fromkeys(["inf", "Inf"])}
+    return replace(file, rows=file.rows.replace(endless)).counts(column, optional=True)
 
 
 def _queries(file: AreasFile, queries: Queries, labels: Labels) -> NDArray:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from nestcount.assembly.geography.areas_file import AreasFile, read_areas
+from nestcount.assembly.geography.areas_file import AreasFile, read_areas, refuse_repeated_columns
 from nestcount.assembly.labels.vocabulary import words_of
 from nestcount.readers import Export, read_exports, refuse_unknown_columns, standards
 from nestcount.readers.export import CATEGORY, STUDY, TOTAL, Role
@@ -100,8 +100,7 @@ def read_user_rows(source: Path | pd.DataFrame, kind: str, needed: Sequence[str]
     if isinstance(source, pd.DataFrame):
         file = replace(file, name=f"The {kind} frame")
     rows = file.rows.dropna(how="all").rename(columns=lambda name: "_".join(words_of(name)))
-    for repeated in rows.columns[rows.columns.duplicated()]:
-        raise NestcountError(f"{file.name} has two columns called {repeated!r}. Keep one of them.")
+    refuse_repeated_columns(file.name, rows.columns)
     if missing := [name for name in needed if name not in rows]:
         raise NestcountError(
             f"{file.name} has no column called {missing[0]!r}, only {some(file.rows.columns)}. "

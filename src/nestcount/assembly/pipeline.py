@@ -14,7 +14,7 @@ from nestcount.assembly.checks import law, readings
 from nestcount.assembly.checks.levels import check_levels
 from nestcount.assembly.checks.sums import laws_in
 from nestcount.assembly.geography import rows
-from nestcount.assembly.geography.areas_file import AreasFile, read_areas
+from nestcount.assembly.geography.areas_file import read_areas
 from nestcount.assembly.geography.attributes import (
     build_areas,
     describe_ground,
@@ -145,17 +145,9 @@ def read_truth(
     areas, geometry, _ = build_areas(Hierarchy(rows, rows[[]]), file, covariates, {}, notes)
 
     order = pd.Index(rows.iloc[:, 0]).get_indexer(areas.levels[0].ids)
-    counts = np.column_stack([_counts(file, file.column(name)) for name in categories])[order]
+    counts = np.column_stack([file.counts(file.column(x)) for x in categories])[order].astype(
+        np.int32
+    )
     values = tuple(level.sum(queries.answer(counts)).astype(float) for level in areas.levels)
-    tables = Tables(areas, queries, values)
-    return Study(
-        tables, geometry, "exact", inputs.said_once(notes, [path]), "", inputs.input_hashes([path])
-    ), counts
-
-
-def _counts(file: AreasFile, column: str) -> NDArray:
-    values = file.numbers(column)
-    whole = values.between(0, np.iinfo(np.int32).max) & (values % 1 == 0)
-    for row in values.index[~whole | file.rows[column].str.fullmatch(r"[1-9]\d{0,2}\.000")]:
-        raise file.error(row, column, "is not a count. Write a whole number, 0 or more, in digits.")
-    return values.to_numpy(dtype=np.int32)
+    said, hashes = inputs.said_once(notes, [path]), inputs.input_hashes([path])
+    return Study(Tables(areas, queries, values), geometry, "exact", said, "", hashes), counts

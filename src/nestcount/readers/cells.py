@@ -2,25 +2,17 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.api.types import union_categoricals
 
-from nestcount.readers.export import CATEGORY, COUNT, PLACES, TOTAL, Role
+from nestcount.readers.export import CATEGORY, COUNT, PLACES, TOTAL, Export, Role
 from nestcount.readers.grid import check_size
 from nestcount.readers.headings import BOOKKEEPING
 from nestcount.readers.table import Column, Table
-from nestcount.readers.words import (
-    NO_FIGURE,
-    RANGE,
-    Kind,
-    first_spellings,
-    is_total,
-    stated_range,
-)
+from nestcount.readers.words import NO_FIGURE, RANGE, Kind, first_spellings, is_total, stated_range
 from nestcount.study.errors import NestcountError
 from nestcount.study.tables import HIDDEN
 from nestcount.study.variables import SEPARATOR
@@ -30,15 +22,6 @@ _LARGEST = np.iinfo(np.int32).max
 _SCIENTIFIC = re.compile(r"\d([.,]\d+e\+?|e\+)\d+", re.IGNORECASE)
 
 Refusal = Callable[[int, str], NestcountError]
-
-
-class Cells(NamedTuple):
-    """The fields of `Export` that have an entry for each cell."""
-
-    cells: pd.DataFrame
-    lines: NDArray
-    ranges: NDArray | None
-    population: NDArray | None
 
 
 def label_columns(table: Table) -> list[Column]:
@@ -56,7 +39,7 @@ def variable_names(table: Table) -> list[str]:
     return names
 
 
-def long_cells(name: str, tables: Sequence[Table], whole: bool = True) -> Cells:
+def long_cells(name: str, tables: Sequence[Table], whole: bool = True) -> Export:
     """The cells of tables that share their variables. Only a population need not be `whole`."""
     shapes = [(len(table.rows), len(table.having(Role.COUNT))) for table in tables]
     check_size(name, sum(height * width for height, width in shapes), "cells")
@@ -76,11 +59,14 @@ def long_cells(name: str, tables: Sequence[Table], whole: bool = True) -> Cells:
     population = [
         _population(table, shape) for table, shape in blocks if table.having(Role.POPULATION)
     ]
-    return Cells(
+    return Export(
+        name,
+        tuple(shown),
         pd.DataFrame({**shown, COUNT: np.concatenate(counts)}, copy=False),
         np.concatenate([x.grid.lines[x.rows].repeat(width) for x, (_, width) in blocks]),
-        np.concatenate(ranges) if ranged else None,
-        np.concatenate(population) if population else None,
+        tables[0].from_tablebuilder,
+        ranges=np.concatenate(ranges) if ranged else None,
+        population=np.concatenate(population) if population else None,
     )
 
 
@@ -188,7 +174,6 @@ def _counts(table: Table, whole: bool) -> tuple[NDArray, NDArray | None]:
             values[code], ranges[code] = HIDDEN, limits
         text[code] &= not (limits or NO_FIGURE.fullmatch(word))
     faults = [
-        (grid.words == "\ufffd", 'is not UTF-8 text. Save the file as "CSV UTF-8".'),
         (text, "is not a count. Correct it, or leave the cell empty."),
         (
             number & (values != np.round(values)) & whole,

@@ -55,10 +55,9 @@ class FlowList:
     """`ends[side, cell]` indexes `labels[side]`, or is `MARGIN`. The origins are side 0.
 
     With `has_pairs`, every pair of the labels that is not listed was left out of the file or,
-    if it `shows_zeros`, is 0.
-    `export` has
-    the listed cells, and `headers` names its variable for each side. `stated` says that the user
-    named the origin, and `offered` has the labels among which its population was chosen.
+    if it `shows_zeros`, is 0. `export` has the listed cells, and `headers` names its variable for
+    each side. `stated` says that the user named the origin, and `offered` has the labels among
+    which its population was chosen.
     """
 
     export: Export
@@ -215,8 +214,7 @@ def _attributed(export: Export) -> Export:
         export = replace(export, cells=cells.drop(columns=indicator), variables=variables)
     if not (publisher := _publisher(list(export.roles))).agency:
         return export
-    names = "agency", "credit", "noise", "additive_totals"
-    return replace(export, **{name: getattr(publisher, name) for name in names})
+    return replace(export, **publisher._asdict())
 
 
 def _flow_list(

@@ -98,10 +98,7 @@ def notes(table: Table, export: Export) -> list[str]:
     for number, text in (
         (np.isnan(counts).sum(), "empty cells ({:,}) are taken as unknown, not as zero."),
         (ranged, "hidden cells ({:,}) are kept within the range that the file gives."),
-        (
-            (counts == HIDDEN).sum() - ranged,
-            "hidden cells ({:,}) are not taken as zero.",
-        ),
+        ((counts == HIDDEN).sum() - ranged, "hidden cells ({:,}) are not taken as zero."),
         (
             (counts == IMPOSSIBLE).sum(),
             "cells marked as impossible ({:,}) are taken as exactly zero.",

@@ -154,34 +154,25 @@ def _export(
         roles.assign(block, chosen, at_risk)
         footnotes.read_rules(block, sentences)
     footnotes.refuse_other_measures(table)
-    cells = long_cells(name, blocks, whole=not at_risk)
-    variables = tuple(cells.cells.columns[:-1])
+    export = long_cells(name, blocks, whole=not at_risk)
+    variables = export.variables
     if table.kinds_of_area and table.areas:
         table.kinds_of_area.respell(lambda kind: f"level {kind}" if kind.isdecimal() else kind)
         table.levels = table.areas[0].beside(table.kinds_of_area)
 
     known = _known_roles(table, variables, chosen)
-    labels = {x: cells.cells[x].cat.categories.tolist() for x in variables if x not in known}
+    labels = {x: export.cells[x].cat.categories.tolist() for x in variables if x not in known}
     areas = [x.name for x in table.areas] or [x for x in known if known[x] in PLACES]
     wide = table.areas and table.areas[0].is_unique and not table.long
-    export = Export(
-        name,
-        variables,
-        cells.cells,
-        cells.lines,
-        table.from_tablebuilder,
-        footnotes.credit(table),
+    export = replace(
+        export,
+        **table.publisher._replace(credit=footnotes.credit(table))._asdict(),
         geographies=tuple(x for x in areas or exported_areas(labels) if x in variables),
         place_names=table.place_names(),
-        agency=table.publisher.agency,
-        noise=table.publisher.noise,
         counting=footnotes.counting(table),
-        additive_totals=table.publisher.additive_totals,
         plain_labels=table.plain_labels,
         implied=tuple(areas[1:]) if wide else (),
         date=table.date or times.date_in(table.title, table.footer, not table.from_tablebuilder),
-        ranges=cells.ranges,
-        population=cells.population,
         table=table.key,
     )
     export = _with_population_rows(export, chosen)

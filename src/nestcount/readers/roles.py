@@ -120,7 +120,7 @@ def _infer(table: Table, named: list[Column], at_risk: bool, transposed: bool) -
     for column in table.having(None):
         if _lists_times(column):
             column.role = Role.TIME
-        elif _numbers_rows(column) and _has_other_ids(table, column):
+        elif _only_numbers_rows(column):
             column.role = Role.IGNORE
     _join_times(table)
     first = table.columns[0] if transposed and not table.having(*PLACES) else _first_ids(table)
@@ -169,15 +169,13 @@ def _is_flag(column: Column) -> bool:
     return headed and (plainly or not (column.values > 1).any())
 
 
-def _numbers_rows(column: Column) -> bool:
-    """`Row` may also be a kind of house."""
+def _only_numbers_rows(column: Column) -> bool:
+    """Whether row numbers stand beside other ids. `Row` may also be a kind of house."""
+    if not column.is_headed(headings.ROW_NUMBERS):
+        return False
     rising = column.position == 0 or not (column.values[1:] <= column.values[:-1]).any()
-    return column.is_headed(headings.ROW_NUMBERS) and rising
-
-
-def _has_other_ids(table: Table, column: Column) -> bool:
-    others = (other for other in table.columns if other is not column)
-    return any(other.role in PLACES or holds_labels(other, column) for other in others)
+    others = (other for other in column.table.columns if other is not column)
+    return rising and any(other.role in PLACES or holds_labels(other, column) for other in others)
 
 
 def _lists_times(column: Column) -> bool:

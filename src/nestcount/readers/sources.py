@@ -7,7 +7,6 @@ import re
 import warnings
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
-from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from posixpath import basename
 from typing import IO, Any
@@ -18,7 +17,7 @@ import numpy as np
 from nestcount.readers.agencies.australia import refuse_whole_pack
 from nestcount.readers.export import COUNT
 from nestcount.readers.grid import Grid, check_size
-from nestcount.readers.words import as_text
+from nestcount.readers.words import as_text, fold, matches
 from nestcount.study.errors import NestcountError, unknown_name
 
 _SEPARATORS = ",;\t|"
@@ -31,14 +30,7 @@ _NOTES = re.compile(
 )
 # zipfile raises RuntimeError for a password or a compression method that it lacks. Arrow's errors
 # derive from these too.
-_DAMAGE = (
-    BadZipFile,
-    gzip.BadGzipFile,
-    zlib.error,
-    EOFError,
-    RuntimeError,
-    ValueError,
-)
+_DAMAGE = (BadZipFile, gzip.BadGzipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
 
 def read_grids(path: Path, sheet: str | None) -> list[Grid]:
@@ -189,14 +181,8 @@ def _shown(cell: Any) -> str:
 
 def _choose(name: str, kind: str, wanted: str, valid: Collection[str]) -> list[str]:
     """The one with this name, or else all that match it as a shell pattern, folders aside."""
-    pattern = wanted.strip().casefold()
-    folded = {option: option.strip().casefold() for option in valid}
-    exact = [option for option in valid if pattern in (folded[option], basename(folded[option]))]
-    matching = [
-        option
-        for option, text in folded.items()
-        if fnmatchcase(text, pattern) or fnmatchcase(basename(text), pattern)
-    ]
+    exact = [x for x in valid if fold(wanted) in (fold(x), fold(basename(x)))]
+    matching = [x for x in valid if matches(x, wanted) or matches(basename(x), wanted)]
     if not exact and not matching:
         raise NestcountError(f"{name}: {unknown_name(kind, wanted, valid)}")
     return exact or _without_notes(matching)

@@ -57,6 +57,7 @@ _IN_SERIES = re.compile(r"[a-z]{0,4} ?\d\d?([/-]\d\d)?", re.IGNORECASE)
 _PERIOD = re.compile(
     rf"{_MONTH}|(week|wk|wave|month|quarter|qtr|fy)[ _]?\d\d?|q[1-4]|\d\d/\d\d", re.IGNORECASE
 )
+# Pairs of labels that name times but no dates.
 _MOMENTS = ({"before", "after"}, {"pre", "post"}, {"previous", "current"}, {"baseline", "followup"})
 _SHORT_YEAR = re.compile(r"(\D*)([0-35-9]\d)(\D*)")
 _DATED_WORDS = re.compile(r"((tot(al)?|pop(ulation)?|census|hh|households|dwellings) ?)+")
@@ -186,8 +187,9 @@ def _short_years(labels: list[str]) -> list[tuple[str, str]]:
 def _by_short_years(export: Export, labels: list[str]) -> Export:
     """Two digits may be a year, an age or a code. `pop11, pop21` can only be censuses."""
     dated = [label for label in labels if _SHORT_YEAR.fullmatch(label)]
-    if not export.agency and (moments := _moments(labels)):
-        raise _may_be_times(export, moments, labels)
+    for pair in () if export.agency else _MOMENTS:
+        if len(moments := [label for label in labels if label.casefold() in pair]) > 1:
+            raise _may_be_times(export, moments, labels)
     if export.agency or not (parts := _short_years(dated)):
         return export
     years, rests = sorted({int(x) for x, _ in parts}), {headings.words(x) for _, x in parts}
@@ -200,14 +202,6 @@ def _by_short_years(export: Export, labels: list[str]) -> Export:
     if not (apart or counted or (len(rests) > 1 and years[0] > 2012)):
         return export
     raise _may_be_times(export, dated, labels)
-
-
-def _moments(labels: list[str]) -> list[str]:
-    """The labels of a pair such as `before, after`, which name times but no dates."""
-    for pair in _MOMENTS:
-        if len(found := [label for label in labels if label.strip().casefold() in pair]) > 1:
-            return found
-    return []
 
 
 def _may_be_times(export: Export, dated: list[str], labels: list[str]) -> NestcountError:

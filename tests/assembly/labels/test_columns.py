@@ -274,6 +274,7 @@ def headed(*labels, start=0):
             ["Irish", "Remainder"],
         ),
         ([headed("Owned", "Rented"), headed("Car", "Bus", start=3)], ["Car", "Bus"]),
+        ([headed("0-14", "15-64"), headed("1 car", "2 cars", start=3)], ["0-14", "15-64"]),
         ([headed("Male", "Female", "Other"), headed("Car", start=3)], ["Car"]),
     ],
 )

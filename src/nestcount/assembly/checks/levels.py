@@ -121,11 +121,7 @@ class _Sources:
 
 
 def check_levels(
-    tables: Tables,
-    layout: Layout,
-    noise: Noise,
-    labels: Iterable[str],
-    notes: list[str],
+    tables: Tables, layout: Layout, noise: Noise, labels: Iterable[str], notes: list[str]
 ) -> Tables:
     """Refuse rows that disagree far beyond the noise, and note those that stand out.
 

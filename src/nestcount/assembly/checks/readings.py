@@ -37,11 +37,7 @@ IF_EXACT = " If the tables have no noise, give --noise exact."
 
 
 def fill_tables(
-    areas: Areas,
-    queries: Queries,
-    layout: Layout,
-    noise: Noise,
-    notes: list[str],
+    areas: Areas, queries: Queries, layout: Layout, noise: Noise, notes: list[str]
 ) -> Tables:
     """The published values and ranges at every level, with none yet for the whole region."""
     blank = (np.full((len(level), len(queries)), np.nan) for level in areas.levels)
@@ -75,12 +71,7 @@ def fill_tables(
     return tables
 
 
-def with_total_rows(
-    tables: Tables,
-    layout: Layout,
-    noise: Noise,
-    notes: list[str],
-) -> Tables:
+def with_total_rows(tables: Tables, layout: Layout, noise: Noise, notes: list[str]) -> Tables:
     """Take the Total rows of the tables that cover exactly the study as counts of the region."""
     for part in layout.placed:
         if part.table.total_row is None:

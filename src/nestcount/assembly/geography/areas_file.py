@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from nestcount.readers import standards
 from nestcount.readers.boundaries import Boundaries
@@ -81,6 +83,16 @@ class AreasFile:
         for row in kinds.index[kinds.isin([Kind.TEXT, Kind.UNCLEAR])]:
             raise self.error(row, column, "is not a number. Correct it, or leave the cell empty.")
         return values.where(np.isfinite(values))
+
+    def counts(self, column: str, optional: bool = False) -> NDArray:
+        """A column of whole numbers. If they are `optional`, a blank is NaN."""
+        kinds, values = self.interpret(column)
+        whole = (kinds == Kind.NUMBER) & values.between(0, 2**31 - 1) & (values % 1 == 0)
+        whole &= ~self.rows[column].fillna("").str.fullmatch(r"[1-9]\d{0,2}\.000")
+        for row in kinds.index[~(whole | (optional & kinds.isin([Kind.BLANK, Kind.ABSENT])))]:
+            ending = "or leave it empty" if optional else "0 or more, in digits"
+            raise self.error(row, column, f"is not a count. Write a whole number, {ending}.")
+        return values.to_numpy(float)
 
     def interpret(self, column: str) -> tuple[pd.Series, pd.Series]:
         """The kind of each cell in a column, and its value if it is a number."""
@@ -169,20 +181,15 @@ def _from_boundaries(boundaries: Boundaries, where: Mapping[str, str]) -> AreasF
     name = str(boundaries.path)
     header = AreasFile(name, pd.DataFrame(columns=boundaries.columns))
     known = {header.column(name): value for name, value in where.items() if header.find(name)}
-    attributes = boundaries.attributes(known)
-    return AreasFile(
-        name,
-        _as_text(attributes),
-        lambda rows: boundaries.shapes(rows).set_axis(rows),
-        boundaries.layer,
-    )
+    rows = _as_text(boundaries.attributes(known))
+    return AreasFile(name, rows, lambda x: boundaries.shapes(x).set_axis(x), boundaries.layer)
 
 
 def _from_frame(name: str, frame: pd.DataFrame) -> AreasFile:
     """Rows are numbered as in a CSV of the frame: the header is row 1."""
     frame = frame.reset_index(drop=all(n is None or n in frame for n in frame.index.names))
     frame = frame.set_axis(frame.index + 2)
-    _refuse_repeated_columns(name, frame.columns.astype(str))
+    refuse_repeated_columns(name, frame.columns.astype(str))
     attributes = _as_text(pd.DataFrame(frame).loc[:, frame.dtypes != "geometry"])
     if getattr(frame, "active_geometry_name", None) in frame:
         return AreasFile(name, attributes, frame.geometry.loc.__getitem__)
@@ -197,7 +204,7 @@ def _from_grid(grid: Grid) -> AreasFile:
     header = int((filled >= np.median(filled)).argmax())
     columns = grid.filled(header)
     names = pd.Index(grid.words[grid.codes[header, columns]])
-    _refuse_repeated_columns(grid.name, names)
+    refuse_repeated_columns(grid.name, names)
     for row in np.flatnonzero(grid.reach[header:] > grid.reach[header]):
         raise grid.error(header + int(row), "there are more cells than the header has names.")
     rounded = np.array([bool(_ROUNDED_CODE.fullmatch(word)) for word in grid.words])
@@ -226,7 +233,7 @@ def _as_text(frame: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns, frame.index, dtype=object)
 
 
-def _refuse_repeated_columns(name: str, columns: pd.Index) -> None:
+def refuse_repeated_columns(name: str, columns: pd.Index) -> None:
     for column in columns[columns.duplicated()]:
         raise NestcountError(f"{name} has two columns called {column!r}. Rename one of them.")
 
@@ -234,9 +241,8 @@ def _refuse_repeated_columns(name: str, columns: pd.Index) -> None:
 def weighed(file: AreasFile) -> AreasFile:
     """The file with each row's size from its dwellings, addresses or land use, if it has any."""
     for column in (x for x in file.rows if _HOMES.fullmatch(spelling(x))):
-        kinds, values = file.interpret(column)
-        if not kinds.isin([Kind.TEXT, Kind.UNCLEAR]).any():
-            sizes = values.where(np.isfinite(values))
+        with suppress(NestcountError):
+            sizes = file.numbers(column)
             if sizes.min() >= 0 and sizes.sum() > 0:
                 return replace(file, weights=sizes, weighed_by=column)
     if (homes := read_residential(file)) is None:

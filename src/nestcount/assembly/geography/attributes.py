@@ -102,10 +102,9 @@ def build_areas(
     lookup = file.rows.assign(**{ROW_WEIGHT: sizes}) if weighed else file.rows
     if finer is not None:
         lookup = finer.to_frame("geometry").join(lookup.drop(columns="geometry", errors="ignore"))
+    lookup = lookup.set_axis(units.get_indexer(ids)).sort_index(kind="stable")
     geometry = None if shapes is None else shapes.loc[units].reset_index(drop=True)
-    return Ground(
-        areas, geometry, lookup.set_axis(units.get_indexer(ids)).sort_index(kind="stable")
-    )
+    return Ground(areas, geometry, lookup)
 
 
 def _read_classes(path: Path, layout: Layout, notes: list[str]) -> pd.Series:

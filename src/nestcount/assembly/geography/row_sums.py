@@ -79,10 +79,10 @@ class RowSums:
         shown = loose.parts.low.sum() > 0.6 * loose.whole.low.sum()
         if evidence == -np.inf and shown and not loose.known.all() and loose.holds():
             evidence = -self._log_density(np.array([parent]))[0] - np.log(_scatter(gap))[0]
-        return Family(parent, children, evidence + self._wording(parent))
+        return Family(parent, children, evidence + _STANDS_OUT * self.stands_out(parent))
 
     def patterns(self) -> list[list[Family]]:
-        """The likeliest families with parents first, with parents last, and with one for all."""
+        """The likeliest with parents first and last, then so with few lone rows; then one total."""
         rows = list(range(len(self)))
         found = [self._nested_runs(x, lone) for lone in (0, _LONE) for x in (rows, rows[::-1])]
         found.append([])
@@ -142,9 +142,6 @@ class RowSums:
         large = len(children) > 3 and self.sizes[parent] > self.sizes[children].sum()
         return large and (unlike or self.stands_out(parent)) and not self.exceed(parent, children)
 
-    def _wording(self, row: int) -> float:
-        return _STANDS_OUT * self.stands_out(row)
-
     def _nested_runs(self, order: list[int], lone: float) -> list[Family]:
         """Families of rows, then of their parents, and so on up."""
         families: list[Family] = []
@@ -178,7 +175,7 @@ class RowSums:
         while start < size:
             end = ends[start, choice[start]] if start in choice else start + 1
             if start in choice:
-                own = evidence[start, choice[start]] + self._wording(order[start])
+                own = evidence[start, choice[start]] + _STANDS_OUT * self.stands_out(order[start])
                 families.append(Family(order[start], order[start + 1 : end], own))
             start = end
         return families
@@ -237,8 +234,6 @@ def _scatter(gap: Gap) -> NDArray:
 
 def _log_marginal(sizes: NDArray) -> float:
     """The log likelihood of log-normal sizes, with the mean and the variance integrated out."""
-    if not len(sizes):
-        return 0
     logs, shape = np.log(sizes), (len(sizes) + 1) / 2
     scale = 0.2 + len(logs) * logs.var() / 2
     return lgamma(shape) - shape * log(scale) - log(len(logs)) / 2 - logs.sum()

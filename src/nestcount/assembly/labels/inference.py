@@ -183,32 +183,27 @@ def _several_units(tree: Hierarchy) -> Iterator[Doubt]:
 
 
 def _files_side_by_side(tree: Hierarchy) -> Iterator[Doubt]:
-    """Files of the same areas are one table's parts if they say so, or some table has both."""
-    value_of = tree.variable.value_of
+    """Files of the same areas are one table's parts if their wording or a third table shows it."""
+    value_of, names = tree.variable.value_of, {x.name.casefold() for x in tree.variable.facets}
+    if len(names) == 1 and not UNNAMED.fullmatch(names.pop()):
+        return
     files = list(grouped(value_of, lambda x: (x.block, x.times, x.table.table or x.table)).values())
     reaches = [tree.union({value_of[x] for x in own} - {tree.whole}) for own in files]
     for (one, mine), (other, theirs) in combinations(zip(files, reaches, strict=True), 2):
-        terms = [
-            tree.terms[x]
-            for x in mine ^ theirs
-            if not THE_REST.search(tree.texts[x]) or tree.terms[x] in SEX_TERMS
-        ]
-        one_scale = terms and (all(x.band for x in terms) or set(terms) <= SEX_TERMS.keys())
+        own = mine ^ theirs
+        series = {tree.terms[x].path for x in own if tree.terms[x].band}
+        words = [x for x in own if not (tree.terms[x].band or THE_REST.search(tree.texts[x]))]
+        sexes = bool(words) and all(tree.terms[x] in SEX_TERMS for x in words)
+        one_scale = (len(series) == 1 and not words) or (sexes and not series)
         beside = (one[0].block, one[0].times) == (other[0].block, other[0].times)
-        related = one_scale or any(mine ^ theirs <= reach for reach in reaches)
-        if beside and mine - theirs and theirs - mine and not (related or _is_named(tree)):
+        related = one_scale or any(own <= reach for reach in reaches)
+        if beside and mine - theirs and theirs - mine and not related:
             yield Doubt(
                 f"Nothing shows that {one[0].table.name} ({some(x.name for x in one)}) and "
                 f"{other[0].table.name} ({some(x.name for x in other)}) are parts of one table, "
                 "so they may count the same records twice, or different things.",
                 _columns_within(tree, theirs - mine),
             )
-
-
-def _is_named(tree: Hierarchy) -> bool:
-    """Whether every file calls the variable the same, and more than `variable` or the like."""
-    names = {facet.name.casefold() for facet in tree.variable.facets}
-    return len(names) == 1 and not UNNAMED.fullmatch(names.pop())
 
 
 def _columns_within(tree: Hierarchy, leaves: Set[int]) -> list[Column]:

@@ -95,21 +95,9 @@ def gather_columns(tables: Sequence[AreaTable], laws: Sequence[Law]) -> list[Col
             spans, shown = Spans.of(cells["values"], laws, marks), ~np.isnan(cells["values"])
             variables = tuple(name for name in table.variables if name != table.time)
             labels = zip(table.column_labels(), table.timeless_labels(), times[table], strict=True)
-            columns += [
-                Column(
-                    table,
-                    at,
-                    label,
-                    variables,
-                    own or (TOTAL,),
-                    when,
-                    number,
-                    areas,
-                    spans.at(at),
-                    shown[at],
-                )
-                for at, (label, own, when) in enumerate(labels)
-            ]
+            for at, (label, own, when) in enumerate(labels):
+                meaning = label, variables, own or (TOTAL,), when
+                columns.append(Column(table, at, *meaning, number, areas, spans.at(at), shown[at]))
     return columns
 
 

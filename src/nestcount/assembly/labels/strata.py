@@ -81,16 +81,8 @@ def population_columns(
         counts = frame.loc[parts[0].labels, list(found.queries.categories)].to_numpy()
         sums = (members @ np.where(np.isfinite(counts), counts, np.nan).T).T
         values = pd.DataFrame(sums, parts[0].values.index)
-        result.append(
-            replace(
-                parts[0],
-                values=values,
-                total_row=None,
-                at_least=None,
-                at_most=None,
-                population=None,
-            )
-        )
+        bare = replace(parts[0], total_row=None, at_least=None, at_most=None, population=None)
+        result.append(replace(bare, values=values))
     return result, stratum
 
 

@@ -10,12 +10,7 @@ from nestcount.assembly.checks.sums import Gap
 from nestcount.assembly.labels.hierarchy import CONVINCING, DOUBTFUL, REMAINDER, Hierarchy, fits
 from nestcount.assembly.labels.published import Column, Doubt, UnrelatedLabels, cover, grouped
 from nestcount.assembly.labels.terms import SEX_TERMS
-from nestcount.assembly.labels.vocabulary import (
-    SEVERAL_ANSWERS,
-    THE_REST,
-    unit_of,
-    words_of,
-)
+from nestcount.assembly.labels.vocabulary import SEVERAL_ANSWERS, THE_REST, unit_of, words_of
 from nestcount.readers.words import some
 
 _MOST_VARIABLES = 12
@@ -109,11 +104,14 @@ class Totalled:
     def _separate_variables(self) -> list[set[int]]:
         """Stretches of the values that each add up to the same number in every area."""
         tree, branches = self.tree, self._branches()
-        for files in self._leaves_by_file():
-            if self._fills_beside_single_columns(files):
-                return files
+        value_of = tree.variable.value_of
+        for block in grouped(value_of, lambda column: (column.block, column.times)).values():
+            files = grouped(block, lambda column: column.table).values()
+            leaves = [tree.union({value_of[x] for x in own} - {self.top}) for own in files]
+            if leaves[1:] and self._fills_beside_single_columns(leaves):
+                return leaves
         for tally in tree.tallies[:3]:
-            covers = [self._cover(leaves, tally.places.keys()) for leaves in branches]
+            covers = [self._cover(own, tally.places.keys()) for own in branches]
             shown = [at for at, (parts, _) in enumerate(covers) if parts]
             sizes = [tally.sum(covers[at][0]).low.sum() for at in shown]
             for count in range(min(len(shown), _MOST_VARIABLES), 1, -1):
@@ -122,14 +120,6 @@ class Totalled:
                 if all(groups) and self._alike(groups):
                     return groups
         return []
-
-    def _leaves_by_file(self) -> Iterator[list[set[int]]]:
-        """For each block of several files, the leaves of each file."""
-        value_of = self.tree.variable.value_of
-        for block in grouped(value_of, lambda column: (column.block, column.times)).values():
-            files = grouped(block, lambda column: column.table).values()
-            if len(files) > 1:
-                yield [self.tree.union({value_of[x] for x in own} - {self.top}) for own in files]
 
     def _fills_beside_single_columns(self, files: list[set[int]]) -> bool:
         """A file of one column, such as `Adults`, cuts across one whose values fill the total."""
@@ -256,7 +246,7 @@ class Totalled:
             )
 
     def _whole_beside_others(self) -> list[int]:
-        """Both sexes or all ages beside other labels, or a file of them beside another file."""
+        """Both sexes or all ages beside other labels."""
         tree = self.tree
         sexes = [value for value in tree.values if tree.terms[value] in SEX_TERMS]
         bands = [x for x in tree.values if tree.terms[x].band and tree.is_leaf(x)]
@@ -265,10 +255,6 @@ class Totalled:
         for whole in (sexes, bands if ages else []):
             if whole and others - set(whole) and self._is_evidently_whole(set(whole)):
                 return whole
-        for files in self._leaves_by_file():
-            for own in files:
-                if len(set().union(*files) - own) > 1 and self._is_evidently_whole(own):
-                    return tree.within(own)
         return []
 
     def _may_overlap(self) -> bool:
