@@ -1,1 +1,1 @@
-"""Units, geographies, categories, measurements and bounds: small immutable types."""
+"""Units, geographies, categories, measurements and bounds: small immutable types, and draws."""
