@@ -7,6 +7,7 @@ For a plain count, those are the exact Poisson limits.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -184,8 +185,9 @@ def _each_region(
     summary: Callable[[NDArray, NDArray], NDArray],
 ) -> NDArray:
     """Summarise each region's `counts[group]` and `records[draw, group]`. Warn of too few."""
-    posterior, short, batches = cases.names.posterior, [], []
-    for rows, values in region_draws(posterior, regions, groups):
+    short: list[tuple[NDArray, Any]] = []
+    batches = []
+    for rows, values in region_draws(cases.names.posterior, regions, groups):
         # NumPy is several times faster with each cell's draws side by side in memory.
         records = values.reshape(-1, *values.shape[2:]).transpose(1, 2, 0).astype(float, "C").mT
         short.append((rows, (counts[rows, None] > records[..., : counts.shape[1]]).any(axis=2)))
