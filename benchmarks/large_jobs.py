@@ -80,9 +80,8 @@ def australia(bench: Bench) -> Rows:
 
 
 def australia_flows(bench: Bench) -> Rows:
-    """Capped, so that it ends in about an hour of one core."""
     names = "sa2-live-dzn-work.zip", "DZN_2016_AUST.csv.gz", "SA2_2016_AUST.csv"
     table, zones, districts = (bench.data / "commuting" / name for name in names)
-    options = "--areas", zones, "--areas", districts, "--max-draws", 25
+    options = "--areas", zones, "--areas", districts
     run = bench.fit("australia_flows", table, *options, verb="flows")
     yield cost(run, "All Australia's origins by destinations")

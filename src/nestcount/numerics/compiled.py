@@ -44,7 +44,8 @@ class _Deferred:
 
         from nestcount.numerics.kernel_cache import KernelCache
 
-        compiled: Any = numba.njit(**self.targetoptions, _nrt=True)(self.py_func)
+        options: dict[str, Any] = self.targetoptions | {"_nrt": True}
+        compiled: Any = numba.njit(**options)(self.py_func)
         if self._is_kernel and not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
             compiled._cache = KernelCache(self.py_func)
         return compiled

@@ -80,6 +80,8 @@ class FactorScales:
     split: float = 0.0
     # Added to the log sds of the effects that belong to one time, and of areas' trends.
     transient: float = -1.2
+    # A part's log sds rise by this much for each fall of 1 in the log of its share of the records.
+    rarity: float = 0.0
     term_spread: float = 0.6
     kind_spread: float = 0.4
     own_spread: float = 0.35
@@ -88,6 +90,8 @@ class FactorScales:
     tails: float = 4.0
     # Of the effects in units. Heavy tails in larger areas gave chains two modes to stick in.
     effect_tails: float = 3.0
+    # Whether those of groupings and categories have such tails, as the size's do.
+    heavy_parts: bool = True
     zero_weight: Normal = Normal(0.5, 1.2)
     log_sd_limits: tuple[float, float] = (-5.0, 3.0)
     # The field's range, as a share of the region's diagonal.
@@ -116,11 +120,18 @@ class FactorScales:
 
 # Risks differ far less than populations do, and between categories less still. Few events leave
 # more to the field. Under heavier tails, one wild draw could set an empty area's mean risk.
+# Where hidden cells hold an excess, any part that could stray from the others might claim it, and
+# the posterior would have a mode for each. So the parts' tails are light, and their sds close.
 EVENT_SCALES = FactorScales(
     size=LogSds(-2.0, -2.0, -1.5, -2.0),
     parts=LogSds(-2.6, -2.6, -2.3, -2.6),
     transient=-0.8,
+    rarity=0.3,
+    own_spread=0.15,
+    residual_spread=0.2,
+    tails=30,
     effect_tails=5,
+    heavy_parts=False,
     places_per_mode=2,
 )
 

@@ -24,9 +24,7 @@ Schedule = Callable[[Any, Sweep, list[Move]], list[Move]]
 
 # A small area's risk and its hidden events hold each other back, so they get extra rounds.
 EVENT_ROUNDS = 2
-# So do an all but empty class, such as parks, and the few records hidden in it.
-CLASS_ROUNDS = 2
-PIECE_ROUNDS, LASTING_ROUNDS, TRANSFERS_PER_ROUND = 3, 6, 4
+PIECE_ROUNDS, LASTING_ROUNDS, TRANSFERS_PER_ROUND = 6, 6, 2
 # Extra rounds for scarce categories cost less than the rest of a cycle.
 CELLS_PER_SCARCE_ROUND, MOST_SCARCE_ROUNDS = 40_000, 6
 
@@ -46,9 +44,6 @@ def factor_schedule(prior: FactorPrior, sweep: Sweep, of_counts: list[Move]) -> 
             EVENT_ROUNDS * (sweep.plan.tables.values[0] == HIDDEN).any()
         )
     else:
-        if prior.small and structure.covariates.classes:
-            classes = Move("classes", partial(prior.update_classes, counts.values))
-            joint += [classes, of_counts[0]] * CLASS_ROUNDS
         joint += _among_unpublished(prior, sweep)
         joint.append(Move("redraw", lambda rng, _: redraw(counts, Sites.of(prior), line, rng)))
     joint += _rare(prior, sweep, prior.categories)
@@ -57,6 +52,10 @@ def factor_schedule(prior: FactorPrior, sweep: Sweep, of_counts: list[Move]) -> 
         update = Move("scarce categories", partial(prior.update_scarce, counts.values))
         joint += [update, *_rare(prior, sweep, structure.scarce)] * rounds
     cycle = [*of_counts, *joint, *prior.moves(counts.values)]
+    if prior.small and not events and not round(_unpublished(sweep)):
+        # Its scales are weakly known, and range widely in small steps.
+        half = len(of_counts) // 2
+        cycle[half:half] = prior.moves(counts.values)
     impute = [Move("imputation", prior.impute)] * structure.imputer.varies
     return impute + cycle * (1 + round(_unpublished(sweep) * sweep.plan.sharp.any(axis=1).mean()))
 

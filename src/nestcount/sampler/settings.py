@@ -23,7 +23,7 @@ class Settings:
     focus: tuple[str, ...] = ()
     seed: int = 0
     chains: int = 4
-    warmup: int = 60
+    warmup: int = 50
     max_draws: int = 4000
     converge: Literal["all", "counts"] = "all"
     mesh_nodes: int = 400

@@ -1,6 +1,6 @@
 """Which moves a sweep makes, chosen from what was published and under which laws."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 
 import numpy as np
@@ -33,14 +33,28 @@ from nestcount.study.tables import HIDDEN, Tables
 WINDOW_SD, TIGHT_SD = 3.0, 0.7
 # Line moves in a sweep, for each cell that needs them, and for each of the others.
 LINES_PER_CELL, LINES_PER_EASY_CELL = 0.5, 0.005
-LEAST_LINES, _ROOMY_LINES = 8, 0.1
+LEAST_LINES, _ROOMY_LINES = 8, 0.05
 # In a small study this many cost no more than the rest of a cycle, up to a few for each cell.
 CHEAP_LINES, MOST_LINES_PER_CELL = 500, 4
 _PARTNER_SLOTS = 8
 _LEAST_SHARE = 0.01
 # A kind of window that changes fewer of its counts than this is skipped in proportion.
-_USEFUL_RATE, _LEAST_CHANCE = 0.06, 0.1
-WINDOWS = "births", "transfers", "swaps"
+_USEFUL_RATE, _LEAST_CHANCE = 0.02, 0.15
+WINDOWS = "births", "near transfers", "far transfers", "swaps"
+BIRTHS, NEAR, FAR, SWAPS = range(4)
+# Each pass's kind, and which of that kind's extra passes it is, or 0.
+_PASSES = (
+    (BIRTHS, 0),
+    (NEAR, 0),
+    (SWAPS, 0),
+    (NEAR, 1),
+    (BIRTHS, 0),
+    (FAR, 0),
+    (SWAPS, 1),
+    (NEAR, 2),
+)
+# The extra passes number from none at the first rate of acceptance to the second at none.
+_EASY_RATE, _PASSES_IF_TIGHT = 0.48, 3
 
 
 class MovePlan:
@@ -90,11 +104,6 @@ class MovePlan:
     def blind_cycles(self) -> NDArray:
         return blind_cycles(self.tables, self.free, self.sharp, self.typical)
 
-    def rounds(self, rng: np.random.Generator) -> Sequence[int]:
-        """Which `siblings` each round of windows uses: the smallest groups of units, then a larger
-        kind, each a third as often as the last."""
-        return 0, rng.geometric(2 / 3)
-
 
 class Sweep:
     """One chain's moves. Warm-up shows which windows and which lines move the counts."""
@@ -102,36 +111,48 @@ class Sweep:
     def __init__(self, plan: MovePlan, counts: Counts) -> None:
         self.plan, self.counts, self.line = plan, counts, Line.room_for(counts)
         self.squares, self.tries = np.ones((2, len(plan.families)))
-        self.acceptance = np.full(len(WINDOWS), 2 * _USEFUL_RATE)
+        self.acceptance = np.full(len(WINDOWS), _EASY_RATE / 2)
 
     def moves(self, rates: Rates) -> list[Move]:
-        plan, moves = self.plan, []
-        for number in range(len(plan.rounds(np.random.default_rng(0)))):
-            for kind in np.flatnonzero([True, bool(plan.siblings), bool(plan.kindred)]).tolist():
-                moves.append(Move(WINDOWS[kind], partial(self._windows, kind, number, rates)))
-        return moves + [Move("lines", partial(self._lines, rates))] * bool(plan.families)
+        plan = self.plan
+        possible = True, bool(plan.siblings), bool(plan.siblings), bool(plan.kindred)
+        return [
+            Move(WINDOWS[kind], partial(self._windows, kind, extra, rates))
+            for kind, extra in _PASSES
+            if possible[kind]
+        ] + [Move("lines", partial(self._lines, rates))] * bool(plan.families)
 
     def run(self, rates: Rates, rng: np.random.Generator, tune: bool = False) -> None:
         for move in self.moves(rates):
             move.step(rng, tune)
 
     def _windows(
-        self, kind: int, number: int, rates: Rates, rng: np.random.Generator, tune: bool
+        self, kind: int, extra: int, rates: Rates, rng: np.random.Generator, tune: bool
     ) -> float:
-        """One pass of the round `number`."""
-        plan, counts = self.plan, self.counts
-        if rng.random() > max(self.acceptance[kind] / _USEFUL_RATE, _LEAST_CHANCE):
+        plan, counts, own = self.plan, self.counts, self.acceptance[kind]
+        if rng.random() > self._chance(kind, extra):
             return np.nan
-        if kind == 0:
+        if kind == BIRTHS:
             rate = births(counts, rates, new_seed(rng))
-        elif kind == 1:
-            siblings = plan.siblings[min(plan.rounds(rng)[number], len(plan.siblings) - 1)]
-            rate = transfers(counts, rates, siblings, new_seed(rng))
-        else:
+        elif kind == SWAPS:
             kindred = plan.kindred[int(rng.random() * len(plan.kindred))]
             rate = swaps(counts, rates, kindred, new_seed(rng))
-        self.acceptance[kind] += tune * 0.2 * (rate - self.acceptance[kind])
+        else:
+            # Each larger kind of group serves a third as often as the last.
+            level = min(rng.geometric(2 / 3), len(plan.siblings) - 1) if kind == FAR else 0
+            rate = transfers(counts, rates, plan.siblings[level], new_seed(rng))
+        self.acceptance[kind] += tune * 0.2 * (rate - own)
         return rate
+
+    def _chance(self, kind: int, extra: int) -> float:
+        """That a pass is made. Extra ones are for tight tables, where each window does little."""
+        own, births = self.acceptance[kind], self.acceptance[BIRTHS]
+        wanted = _PASSES_IF_TIGHT * (1 - own / _EASY_RATE) - (extra - 1) if extra else 1
+        if kind == SWAPS:
+            # Births do the same work for less, unless the totals hold them back.
+            by_births = 0 if extra else 2 * (1 - births / _EASY_RATE)
+            wanted = max(own / (births + 1e-9) - 1 - extra, by_births)
+        return max(min(wanted, own / _USEFUL_RATE), 0 if extra else _LEAST_CHANCE)
 
     def _lines(self, rates: Rates, rng: np.random.Generator, tune: bool) -> float:
         merit, moved = self.squares / self.tries, 0

@@ -12,16 +12,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nestcount.numerics.compiled import inlined, internal, kernel
-from nestcount.prior.factor.cells import CURVATURE, GRADIENT, VALUE, Cells, score, score_sites, shift
+from nestcount.prior.factor.cells import (
+    CURVATURE,
+    GRADIENT,
+    VALUE,
+    Cells,
+    score,
+    score_sites,
+    shift,
+)
 from nestcount.prior.factor.effects import Effects, Randoms, Sds, write_precisions
 from nestcount.prior.factor.geographies import CLASSES
 from nestcount.prior.factor.linear import Design
 from nestcount.prior.factor.terms import Terms
 
-_LONGEST_DRIFT = 4.0
+_LONGEST_DRIFT = 6.0
 # Steps go this share of the way to an independent draw. Short ones serve where counts are few.
 _DRIFTS = (1.0, 1.0, 0.6, 0.2)
-_STRETCHES = (0.1, 0.25, 0.5)
+_STRETCHES = (0.3, 0.6, 1.0)
 
 
 class Turn(NamedTuple):
@@ -47,7 +55,6 @@ class _Room(NamedTuple):
     given: NDArray
     pulls: NDArray
     area_precisions: NDArray
-    gradient: NDArray
     nodes: NDArray
 
 
@@ -75,7 +82,7 @@ class Coefficients:
 
     def update(self, turn: Turn, rng: np.random.Generator) -> float:
         terms, linear = self.terms, self.structure.linear
-        randoms = Randoms.draw(rng, len(turn.components), linear.size, 0)
+        randoms = Randoms.draw(rng, 2 * len(turn.components), linear.size, 0)
         drift, stretch, column = rng.random(3)
         return _update(
             self.cells,
@@ -90,14 +97,14 @@ class Coefficients:
             randoms,
         )
 
-    def interweave(self, rng: np.random.Generator) -> None:
-        """Gibbs steps that change no mean: each intercept against its effects in each geography,
-        and the size's coefficients against the categories'."""
+    def interweave(self, rng: np.random.Generator, components: NDArray) -> None:
+        """Gibbs steps that change no mean: these components' intercepts against their effects in
+        each geography, and the size's coefficients against the categories'."""
         terms, structure = self.terms, self.structure
         coefficients, precisions = terms.coefficients, terms.coefficient_precisions()
-        for number, rows in structure.centring:
-            effects = terms.effects[number].values
-            own, prior = terms.effect_precisions(number)[rows], precisions[rows, 0]
+        for number, able in structure.centring:
+            effects, rows = terms.effects[number].values, components[able[components]]
+            own, prior = terms.effect_precisions(number, rows), precisions[rows, 0]
             gradient = np.vecdot(own, effects[rows, :-1]) - prior * coefficients[rows, 0]
             steps = _normal_step(gradient, prior + own.sum(axis=1), rng)
             coefficients[rows, 0] += steps
@@ -175,7 +182,7 @@ def _update(
     randoms: Randoms,
 ) -> float:
     """A Crank-Nicolson Langevin step (Cotter et al. 2013), which is exact for a normal target.
-    Then the coefficients of `tier` are stretched together with their sd."""
+    Then the sd of `tier` moves, with the coefficients drawn afresh (Knorr-Held and Rue 2002)."""
     sites, areas, size = len(cells.settled), len(turn.norms), len(tiers)
     room = _Room(
         np.empty(sites),
@@ -184,17 +191,12 @@ def _update(
         np.empty(areas),
         np.empty(areas),
         np.empty(areas - 1),
-        np.empty(size),
         np.empty(len(design.basis)),
     )
-    root, prior, step = np.empty((size, size)), np.empty(size), np.empty(size)
-    white, mean = np.empty(size), np.empty(size)
-    sd, accepted = np.sqrt(drift * (2 - drift)), 0
+    roots, priors, gradient = np.empty((2, size, size)), np.empty((2, size)), np.empty(size)
+    step, ahead, mean, accepted = np.empty(size), np.empty(size), np.empty(size), 0
     for row in range(len(turn.components)):
-        component, normals, slacks = turn.components[row], randoms.normals[row], randoms.slacks[row]
-        own = coefficients[component]
-        for n in range(size):
-            prior[n], step[n] = np.exp(-2 * sds.logs[tiers[n], component]), 0.0
+        component, own = turn.components[row], coefficients[turn.components[row]]
         if turn.absorb:
             write_precisions(turn.sites, sds, component, room.site_precisions)
         typical = 0.0
@@ -202,45 +204,60 @@ def _update(
             write_precisions(turn.areas, sds, component, room.area_precisions)
             for precision in room.area_precisions:
                 typical += precision / (areas - 1)
-        _factorise(turn.curvatures[row], turn.gram, typical, prior, root)
-
-        current = _score_step(cells, design, turn, component, step, room)
-        _drift(root, room.gradient, prior, own, step, drift, mean)
-        log_ratio = -current
         for n in range(size):
-            step[n] = white[n] = mean[n] + sd * normals[n]
-            log_ratio += normals[n] ** 2 / 2
-        for n in range(size - 1, -1, -1):
-            step[n] /= root[n, n]
-            for m in range(n):
-                step[m] -= root[n, m] * step[n]
-        proposed = _score_step(cells, design, turn, component, step, room)
-        _drift(root, room.gradient, prior, own, step, drift, mean)
-        for n in range(size):
-            log_ratio -= ((white[n] + mean[n]) / sd) ** 2 / 2
-            log_ratio -= prior[n] * step[n] * (own[n] + step[n] / 2)
-        if log_ratio + proposed > -slacks[0]:
-            _move(cells, turn, component, own, step, room)
-            current, accepted = proposed, accepted + 1
-
-        if sds.precisions[tier, component] > 0:
-            now, change = sds.logs[tier, component], stretch * normals[-1]
+            step[n] = 0.0
+        current = _score_step(cells, design, turn, component, step, room, gradient)
+        now, sd_precision = sds.logs[tier, component], sds.precisions[tier, component]
+        # The second try has the second prior, and would return under the first.
+        for attempt in range(2 if sd_precision else 1):
+            normals, slack = randoms.normals[2 * row + attempt], randoms.slacks[row, attempt]
+            change, share = attempt * stretch * normals[-1], 1.0 if attempt else drift
+            prior, root, sd = priors[attempt], roots[attempt], np.sqrt(share * (2 - share))
             for n in range(size):
-                step[n] = own[n] * (np.exp(change) - 1) * (tiers[n] == tier)
-            log_ratio = _score_step(cells, design, turn, component, step, room) - current
-            gap = now + change / 2 - sds.centres[tier, component]
-            log_ratio -= sds.precisions[tier, component] * change * gap
-            if log_ratio > -slacks[1] and sds.least < now + change < sds.most:
+                log_sd = sds.logs[tiers[n], component] + change * (tiers[n] == tier)
+                prior[n], step[n] = np.exp(-2 * log_sd), 0.0
+            _factorise(turn.curvatures[row], turn.gram, typical, prior, root)
+            _drift(root, gradient, prior, own, step, share, mean)
+            log_ratio = -sd_precision * change * (now + change / 2 - sds.centres[tier, component])
+            for n in range(size):
+                step[n] = mean[n] + sd * normals[n]
+            for n in range(size - 1, -1, -1):
+                step[n] /= root[n, n]
+                for m in range(n):
+                    step[m] -= root[n, m] * step[n]
+            proposed = _score_step(cells, design, turn, component, step, room, ahead)
+            _drift(roots[0], ahead, priors[0], own, step, share, mean)
+            for n in range(size):
+                for m in range(n + 1):
+                    mean[m] += roots[0, n, m] * step[n]
+            for n in range(size):
+                log_ratio += (normals[n] ** 2 - (mean[n] / sd) ** 2) / 2
+                log_ratio += (priors[0, n] * own[n] ** 2 - prior[n] * (own[n] + step[n]) ** 2) / 2
+                log_ratio += np.log(roots[0, n, n] / root[n, n]) - change * (tiers[n] == tier)
+            allowed = not attempt or sds.least < now + change < sds.most
+            if allowed and log_ratio + proposed - current > -slack:
                 _move(cells, turn, component, own, step, room)
                 sds.logs[tier, component] += change
+                current, accepted, gradient, ahead = (
+                    proposed,
+                    accepted + 1 - attempt,
+                    ahead,
+                    gradient,
+                )
     return accepted / len(turn.components)
 
 
 @internal
 def _score_step(
-    cells: Cells, design: Design, turn: Turn, component: int, step: NDArray, room: _Room
+    cells: Cells,
+    design: Design,
+    turn: Turn,
+    component: int,
+    step: NDArray,
+    room: _Room,
+    out: NDArray,
 ) -> float:
-    """The log density of all but the coefficients after a step in them. Writes its gradient."""
+    """The log density of all but the coefficients after a step in them. `out` gets its gradient."""
     changes, given, pulls, areas = room.changes, room.given, room.pulls, turn.areas
     gradients, nodes, value = room.scores[GRADIENT], room.nodes, 0.0
     for node in range(len(nodes)):
@@ -282,10 +299,10 @@ def _score_step(
         for entry in range(design.starts[site], design.starts[site + 1]):
             nodes[design.nodes[entry]] += design.weights[entry] * gradient
     for n in range(len(step)):
-        room.gradient[n] = 0.0
+        out[n] = 0.0
     for node in range(len(nodes)):
         for n in range(len(step)):
-            room.gradient[n] += design.basis[node, n] * nodes[node]
+            out[n] += design.basis[node, n] * nodes[node]
     return value
 
 

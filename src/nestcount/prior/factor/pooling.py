@@ -35,14 +35,14 @@ def pool(terms: Terms, rng: np.random.Generator) -> None:
     sds.centres[:] = terms.expected_log_sds()
 
 
-def draw_weights(terms: Terms, rng: np.random.Generator) -> None:
-    """Of the effects that have heavy tails."""
-    structure, precisions = terms.structure, np.exp(-2 * terms.sds.logs.T)
+def draw_weights(terms: Terms, components: NDArray, rng: np.random.Generator) -> None:
+    """Of these components' effects, where they have heavy tails."""
+    structure, roots = terms.structure, np.exp(-terms.sds.logs.T)
     for effects, geography in zip(terms.effects, structure.geographies, strict=True):
         if geography.heavy:
-            own = precisions[: len(effects.values)].take(effects.tier, axis=1)
-            standard = effects.values[:, :-1] * np.sqrt(own)
-            effects.weights[:] = _t_precisions(standard, 1, structure.scales.effect_tails, rng)
+            own = components[components < len(effects.values)]
+            standard = effects.values[own, :-1] * roots[own].take(effects.tier, axis=1)
+            effects.weights[own] = _t_precisions(standard, 1, structure.scales.effect_tails, rng)
 
 
 def draw_sds(terms: Terms, rng: np.random.Generator) -> float:

@@ -24,6 +24,8 @@ FEW_CELLS = 6000
 SHARED_TURNS, SD_TURNS = 3, 4
 MOST_DISPERSION_TRIES, CELLS_TRIED = 12, 40_000
 DRAWS_PER_IMPUTATION = 2
+# A grouping that clusters, as the very old do, has effects far out in their tails. Those wander.
+WIDE_SD, MOST_WIDE, WIDE_ROUNDS = 0.2, 8, 3
 
 
 class FactorPrior:
@@ -54,6 +56,7 @@ class FactorPrior:
         self.turn, self.draws, self.imputation = (np.array(0) for _ in range(3))
         self.categories = np.arange(shape[0])
         self.small = self.cells.counts.size <= FEW_CELLS or structure.imputer.population is not None
+        self.wide = np.zeros(structure.shared, dtype=bool)
         self._take_imputation()
         self._components = [structure.components(n) for n in range(len(structure.geographies))]
 
@@ -90,6 +93,7 @@ class FactorPrior:
             Move("vacancy", partial(self._update_vacancy, counts)),
             Move("pooling", self._pool),
             Move("dispersion", self._update_dispersion),
+            *[Move("wide groupings", self._update_wide)] * (len(self.wide) > 1 and not self.small),
             Move("site effects", self._update_sites),
             Move("area effects", self._update_areas),
             Move("coefficients", self._update_coefficients),
@@ -108,7 +112,7 @@ class FactorPrior:
         for number in range(1, len(self._components)):
             if len(own := np.intersect1d(self.structure.shared + scarce, self._components[number])):
                 rates.append(self._update_effects(number, own, True, rng))
-        self.coefficients.interweave(rng)
+        self.coefficients.interweave(rng, self.structure.shared + scarce)
         return _mean(rates)
 
     def update_sizes(self, counts: NDArray, rng: np.random.Generator, tune: bool) -> float:
@@ -127,14 +131,6 @@ class FactorPrior:
         write_rates(self.cells, self.rates)
         return rate
 
-    def update_classes(self, counts: NDArray, rng: np.random.Generator, tune: bool) -> float:
-        """Just the effects of the covariates' classes. It brings `rates` up to date."""
-        observe(self.cells, counts, self.categories)
-        classes = (n for n, each in enumerate(self.structure.geographies) if each.level == CLASSES)
-        rate = _mean([self._update_effects(n, self._components[n], False, rng) for n in classes])
-        write_rates(self.cells, self.rates)
-        return rate
-
     def impute(self, rng: np.random.Generator, tune: bool) -> float:
         """Called before each draw, it takes up a new imputation for every few."""
         self.draws += 1
@@ -146,6 +142,8 @@ class FactorPrior:
         return 1.0
 
     def retune(self) -> None:
+        sds = np.exp(self.terms.sds.logs[0, 1 : len(self.wide)])
+        self.wide[1:] = (sds > WIDE_SD) & (np.argsort(np.argsort(-sds)) < MOST_WIDE)
         self.dispersion.retune()
         self.coefficients.retune()
         write_rates(self.cells, self.rates)
@@ -172,7 +170,7 @@ class FactorPrior:
 
     def state(self) -> Mapping[str, NDArray]:
         cells = {name: getattr(self.cells, name) for name in ("log_odds", "shapes", "zero_weights")}
-        tuned = {**self.coefficients.state(), **self.dispersion.state()}
+        tuned = {**self.coefficients.state(), **self.dispersion.state(), "wide": self.wide}
         counters = {"turn": self.turn, "draws": self.draws, "imputation": self.imputation}
         return self.terms.arrays() | cells | tuned | counters
 
@@ -190,63 +188,68 @@ class FactorPrior:
         self.terms.offsets[:], self.terms.base_shapes[:], self._log_population = drawn
 
     def _update_vacancy(self, counts: NDArray, rng: np.random.Generator, tune: bool) -> float:
-        """Zero inflation (Lambert 1992), without which parks and water widen every unit's sd."""
-        terms, cells, candidates = self.terms, self.cells, self.structure.may_be_vacant
-        observe(cells, counts, self.categories)
+        """The chance of being vacant. Without such zero inflation (Lambert 1992), parks and water
+        would widen every unit's sd. Which sites are vacant changes with their counts."""
+        terms, candidates = self.terms, self.structure.may_be_vacant
+        observe(self.cells, counts, self.categories)
         vacant, (some, none) = (~terms.settled).sum(), self.structure.scales.vacant_weights
         terms.vacancy[...] = rng.beta(some + vacant, none + candidates.sum() - vacant)
-        empty = np.flatnonzero(candidates & (cells.counts.sum(axis=0) == 0))
-        if not len(empty):
-            return np.nan
-        shapes, before = cells.shapes[:, empty], terms.settled[empty]
-        log_zero = -shapes * np.logaddexp(0, cells.log_odds[:, empty])
-        weighted = cells.zero_weights[:, None] * np.exp(log_zero)
-        chance = (weighted / (weighted - np.expm1(log_zero))).prod(axis=0)
-        odds = (1 - terms.vacancy) * chance / terms.vacancy
-        terms.settled[empty] = settled = rng.random(len(empty)) * (1 + odds) < odds
-        cells.trials[:, empty] = shapes * settled
-        return float((settled != before).mean())
+        return 1.0
 
     def _pool(self, rng: np.random.Generator, tune: bool) -> float:
         pooling.pool(self.terms, rng)
         return 1.0
 
+    def _takes_turns(self, tune: bool) -> bool:
+        """Not in warm-up, when the scales have far to go."""
+        return not (self.small or tune)
+
+    def _in_turn(self, components: NDArray, tune: bool) -> NDArray:
+        """The size, and half of the others."""
+        due = (components == 0) | (components % 2 == self.turn % 2)
+        return components[due] if self._takes_turns(tune) else components
+
     def _update_dispersion(self, rng: np.random.Generator, tune: bool) -> float:
         tries = min(max(CELLS_TRIED // self.cells.counts.size, 2), MOST_DISPERSION_TRIES)
-        if not self.small and self.turn % 2 == 0:
+        if self._takes_turns(tune) and self.turn % 2 == 0:
             return np.nan
         return self.dispersion.update(self.categories, tries, rng)
 
+    def _update_wide(self, rng: np.random.Generator, tune: bool) -> float:
+        wide, rates = np.flatnonzero(self.wide), []
+        for _ in range(WIDE_ROUNDS * self.wide.any()):
+            for number in range(len(self._components)):
+                if len(own := np.intersect1d(wide, self._components[number])):
+                    rates.append(self._update_effects(number, own, False, rng))
+            pooling.draw_weights(self.terms, wide, rng)
+        return _mean(rates)
+
     def _update_sites(self, rng: np.random.Generator, tune: bool) -> float:
-        with_sd = self.small or self.turn % SD_TURNS == 0
-        return self._update_effects(0, self._components[0], with_sd, rng)
+        due = self.turn % SD_TURNS < min(self.structure.shared, 2)
+        components = self._in_turn(self._components[0], tune)
+        return self._update_effects(0, components, due or not self._takes_turns(tune), rng)
 
     def _update_areas(self, rng: np.random.Generator, tune: bool) -> float:
-        upper, rates = range(1, len(self._components)), []
-        for number in upper if self.small or not upper else [upper[self.turn % len(upper)]]:
-            visit, components = int(self.turn) // len(upper), self._components[number]
-            if (
-                not self.small
-                and visit % SHARED_TURNS
-                and self.structure.geographies[number].level != CLASSES
-            ):
-                components = components[components >= self.structure.shared]
-            components = components if len(components) else self._components[number]
-            rates.append(
-                self._update_effects(number, components, self.small or visit % 2 == 0, rng)
-            )
-        return _mean(rates)
+        upper = range(1, len(self._components))
+        if not (upper and self._takes_turns(tune)):
+            return _mean([self._update_effects(n, self._components[n], True, rng) for n in upper])
+        visit, place = divmod(int(self.turn), len(upper))
+        components = self._components[upper[place]]
+        if visit % SHARED_TURNS and self.structure.geographies[upper[place]].level != CLASSES:
+            own = components[components >= self.structure.shared]
+            components = own if len(own) else components
+        return self._update_effects(upper[place], components, visit % 2 == 0, rng)
 
     def _update_coefficients(self, rng: np.random.Generator, tune: bool) -> float:
         own = self.coefficients
-        turn, period = int(self.turn), 1 if self.small else 2
+        turn, period = int(self.turn), 1 + self._takes_turns(tune)
         turns = [own.on_sites[turn % len(own.on_sites)]] if own.on_sites else []
         turns += [] if turn % period else [own.on_counts[turn // period % len(own.on_counts)]]
         turns += own.always
         if self.structure.imputer.population is not None and not own.always:
             turns = own.on_sites + own.on_counts
         rates = [own.update(each, rng) for each in turns]
-        own.interweave(rng)
+        own.interweave(rng, self.structure.regressed)
         return _mean(rates)
 
     def interweave(self, rng: np.random.Generator, tune: bool) -> float:
@@ -260,7 +263,7 @@ class FactorPrior:
 
     def _update_sds(self, rng: np.random.Generator, tune: bool) -> float:
         """The last of the updates."""
-        pooling.draw_weights(self.terms, rng)
+        pooling.draw_weights(self.terms, self._in_turn(self.structure.heavy, tune), rng)
         rate = pooling.draw_sds(self.terms, rng)
         self.turn += 1
         write_rates(self.cells, self.rates)

@@ -1,5 +1,6 @@
 """Which terms the default prior has for a study. All chains share this."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy.sparse import csr_array, eye_array, vstack
 
 from nestcount.prior.factor import linear
 from nestcount.prior.factor.deserted import deserted_units, with_class
@@ -32,6 +33,7 @@ _MOST = 0.85
 # roam their prior, and slowly take the unpublished counts with them. Its scatter stands in.
 _LEAST_EXAMPLES = 50
 _NO_LOG_SD = -12.0
+_USUAL_SHARE, _LEAST_SHARE = 0.1, 0.005
 SIZE = "size"
 
 
@@ -52,7 +54,7 @@ class Structure:
     scales: FactorScales
     times: Times
     names: list[str]
-    members: sparse.csr_array
+    members: csr_array
     geographies: list[Geography]
     covariates: Covariates
     linear: Linear
@@ -77,7 +79,7 @@ class Structure:
         areas, times, people = tables.areas, Times.of(tables.queries), tables.population is None
         visibility, guess = Visibility.of(tables, *strata(areas)), times.fold(typical)
         names, groupings = _groupings(tables, times, visibility, guess)
-        members = sparse.vstack([groupings, sparse.eye_array(len(guess))], format="csr")
+        members = vstack([groupings, eye_array(len(guess))], format="csr")
 
         candidates = _shows_total(tables, times, sharp) & (strata(areas)[0] == 0) & people
         deserted = deserted_units(
@@ -105,7 +107,7 @@ class Structure:
         )
 
     @cached_property
-    def members_of_category(self) -> sparse.csr_array:
+    def members_of_category(self) -> csr_array:
         return self.members.T.tocsr()
 
     @property
@@ -152,6 +154,11 @@ class Structure:
     def kinds(self) -> NDArray:
         """1 for a category, and 0 for a shared component."""
         return (np.arange(len(self.names)) >= self.shared).astype(int)
+
+    @cached_property
+    def heavy(self) -> NDArray:
+        """The components whose effects in units have heavy tails."""
+        return np.arange(len(self.names) if self.scales.heavy_parts else 1)
 
     @cached_property
     def scarce(self) -> NDArray:
@@ -224,6 +231,8 @@ class Structure:
             trend = own.level + scales.transient / 2
             for tier, value in enumerate((own.covariates, own.field, trend), self.intercept + 1):
                 centres[tier, columns] = value
+        shares = (self.records[1:] / (self.records[0] + 1e-9)).clip(min=_LEAST_SHARE)
+        centres[:, 1:] -= scales.rarity * np.log(shares / _USUAL_SHARE)
         centres[self.intercept] = np.log(scales.category_intercept_sd)
         centres[self.intercept, 0] = np.log(scales.total_intercept.sd)
         centres[self.intercept + 1 :, ~self.explained] = _NO_LOG_SD
@@ -260,9 +269,10 @@ class Structure:
 
     @cached_property
     def centring(self) -> list[tuple[int, NDArray]]:
-        """The geographies whose effects can make up for an intercept, and for which components."""
+        """The geographies whose effects can make up for an intercept, and masks of whose."""
+        every = np.arange(len(self.names))
         return [
-            (number, np.intersect1d(self.components(number), self.regressed))
+            (number, np.isin(every, self.components(number)) & self.exists[self.intercept])
             for number, each in enumerate(self.geographies)
             if (each.loading == 1).all() and each.of_site.max() < len(each.tier)
         ]
@@ -317,8 +327,9 @@ def _scarce_below(sites: int) -> float:
 
 def _groupings(
     tables: Tables, times: Times, visibility: Visibility, guess: NDArray
-) -> tuple[list[str], sparse.csr_array]:
-    """The size, and the published sums of categories. Events also get each value of a variable."""
+) -> tuple[list[str], csr_array]:
+    """The size, and the published sums of categories. Events also get each value of a variable,
+    and runs of its bands."""
     queries, first, totals = tables.queries, times.columns[0], guess.sum(axis=1)
     published = np.any([~np.isnan(one.values).all(axis=0) for one in tables.measurements], axis=0)
     sums = [
@@ -334,6 +345,9 @@ def _groupings(
     for one in queries.variables if tables.population else ():
         if one.name != TIME or not times.several:
             sums += [(name, one.of_category[first] == n) for n, name in enumerate(one.values)]
+            for run in _halves([n for n, x in enumerate(one.values) if re.search(r"\d", x)]):
+                name = f"{one.values[run[0]]} to {one.values[run[-1]]}"
+                sums.append((name, np.isin(one.of_category[first], run)))
     never_shown = ~visibility.anywhere[times.columns].any(axis=0)
     found = {np.ones(len(first), dtype=bool).tobytes(): (SIZE, np.ones(len(first), dtype=bool))}
     for name, own in sums:
@@ -341,7 +355,15 @@ def _groupings(
         if own.sum() > 1 and (telling or never_shown[own].any()):
             found.setdefault(own.tobytes(), (name, own))
     names, rows = zip(*found.values(), strict=True)
-    return list(names), sparse.csr_array(np.array(rows) * 1.0)
+    return list(names), csr_array(np.array(rows) * 1.0)
+
+
+def _halves(bands: list[int]) -> Iterator[list[int]]:
+    """Runs of neighbouring bands, such as of ages, whose risks tend to rise and fall together."""
+    for half in (bands[: len(bands) // 2], bands[len(bands) // 2 :]):
+        if len(half) > 1:
+            yield half
+            yield from _halves(half)
 
 
 def _shows_total(tables: Tables, times: Times, sharp: NDArray) -> NDArray:

@@ -56,11 +56,11 @@ class Terms:
             *np.ones((2, structure.categories, len(structure.stratum))),
         )
 
-    def effect_precisions(self, number: int) -> NDArray:
+    def effect_precisions(self, number: int, rows: NDArray | slice = np.s_[:]) -> NDArray:
         """`[component, area]` of one geography."""
         effects = self.effects[number]
-        by_tier = np.exp(-2 * self.sds.logs.T[: len(effects.values)])
-        return by_tier.take(effects.tier, axis=1) * effects.weights
+        by_tier = np.exp(-2 * self.sds.logs.T[: len(effects.values)][rows])
+        return by_tier.take(effects.tier, axis=1) * effects.weights[rows]
 
     def coefficient_precisions(self) -> NDArray:
         return np.exp(-2 * self.sds.logs.T).take(self.structure.tier_of_column, axis=1)
@@ -144,7 +144,8 @@ def draw_terms(terms: Terms, rng: np.random.Generator) -> NDArray:
 
     for number, (values, weights, _, _, tier, _) in enumerate(terms.effects):
         if structure.geographies[number].heavy:
-            weights[:] = rng.chisquare(scales.effect_tails, weights.shape) / scales.effect_tails
+            own = weights[: len(structure.heavy)]
+            own[:] = rng.chisquare(scales.effect_tails, own.shape) / scales.effect_tails
         exists = structure.exists[tier[0], : len(values), None]
         values[:, :-1] = exists * rng.normal(0, terms.effect_precisions(number) ** -0.5)
     drawn = rng.normal(0, terms.coefficient_precisions() ** -0.5)

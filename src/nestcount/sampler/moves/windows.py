@@ -40,6 +40,8 @@ from nestcount.sampler.likelihood import (
 _LEAST_TOTAL = 1e-280
 # An empty cell is visited with a chance of this many times its rate, and no less than the second.
 _VISITS_PER_RATE, _LEAST_VISITS = 6.0, 0.01
+# Adding 0 to this many sums costs less than the branch that would spare it.
+_FEW_SUMS = 8
 
 
 class Partners(NamedTuple):
@@ -85,7 +87,8 @@ def births(counts: Counts, rates: Rates, seed: Bits) -> float:
                 weights = birth_weights(counts, rates, unit, category, offset)
                 weights = weights * if_positive(ramp() + (counts.values[cell] - offset), 1, visits)
                 step = reflect(weights, offset, bits)
-                add_records(counts, unit, category, step)
+                if (step != 0) | (counts.rows.shape[1] <= _FEW_SUMS):
+                    add_records(counts, unit, category, step)
                 moved, tried = moved + (step != 0), tried + 1
     return moved / max(tried, 1)
 
@@ -166,6 +169,8 @@ def _transfer(
     weights = transfer_weights(counts, rates, sink, source, margins, offset)
     weights = weights * if_positive(ramp() + (counts.values[sink] - offset), 1, visits)
     step = reflect(weights, offset, bits)
+    if (step == 0) & (2 * len(margins) > _FEW_SUMS):
+        return False
     counts.values[sink] += step
     counts.values[source] -= step
     for margin in margins:
