@@ -15,7 +15,7 @@ from nestcount.sampler.moves.rare_categories import RareCategories, rescale_rare
 from nestcount.sampler.moves.redraw import Sites, redraw
 from nestcount.sampler.moves.resizing import lasting_cycles, resize, resize_lasting, unseen_cycles
 from nestcount.sampler.moves.resplit import Resplit
-from nestcount.sampler.moves.windows import Partners, transfers
+from nestcount.sampler.moves.windows import Partners, births, transfers
 from nestcount.sampler.sweep import Sweep
 from nestcount.study.tables import HIDDEN
 
@@ -26,7 +26,7 @@ Schedule = Callable[[Any, Sweep, list[Move]], list[Move]]
 EVENT_ROUNDS = 2
 PIECE_ROUNDS, LASTING_ROUNDS, TRANSFERS_PER_ROUND = 6, 6, 2
 # Extra rounds for scarce categories cost less than the rest of a cycle.
-CELLS_PER_SCARCE_ROUND, MOST_SCARCE_ROUNDS = 40_000, 6
+CELLS_PER_SCARCE_ROUND, MOST_SCARCE_ROUNDS = 40_000, 3
 
 
 def _unpublished(sweep: Sweep) -> float:
@@ -50,7 +50,11 @@ def factor_schedule(prior: FactorPrior, sweep: Sweep, of_counts: list[Move]) -> 
     if len(structure.scarce):
         rounds = min(1 + counts.values.size // CELLS_PER_SCARCE_ROUND, MOST_SCARCE_ROUNDS)
         update = Move("scarce categories", partial(prior.update_scarce, counts.values))
-        joint += [update, *_rare(prior, sweep, structure.scarce)] * rounds
+        columns = prior.cells.columns[:, structure.scarce].ravel()
+        own = Move(
+            "scarce births", lambda rng, _: births(counts, prior.rates, columns, new_seed(rng))
+        )
+        joint += [update, own, *_rare(prior, sweep, structure.scarce)] * rounds
     cycle = [*of_counts, *joint, *prior.moves(counts.values)]
     if prior.small and not events and not round(_unpublished(sweep)):
         # Its scales are weakly known, and range widely in small steps.

@@ -133,7 +133,7 @@ class Sweep:
         if rng.random() > self._chance(kind, extra):
             return np.nan
         if kind == BIRTHS:
-            rate = births(counts, rates, new_seed(rng))
+            rate = births(counts, rates, np.arange(counts.values.shape[1]), new_seed(rng))
         elif kind == SWAPS:
             kindred = plan.kindred[int(rng.random() * len(plan.kindred))]
             rate = swaps(counts, rates, kindred, new_seed(rng))

@@ -58,14 +58,14 @@ def observe(cells: Cells, counts: NDArray, categories: NDArray) -> None:
 
 
 @kernel
-def write_rates(cells: Cells, rates: Rates) -> None:
-    """`rates` has a stratum for each unit."""
+def write_rates(cells: Cells, rates: Rates, categories: NDArray) -> None:
+    """Of these categories. `rates` has a stratum for each unit."""
     units, own = len(rates.rate), cells.room
     for first in range(0, units, BLOCK):
         size = min(BLOCK, units - first)
         for time in range(len(cells.columns)):
             start = time * units + first
-            for category in range(len(cells.shapes)):
+            for category in categories:
                 column, settled = cells.columns[time, category], cells.settled[start:]
                 shapes, log_odds = cells.shapes[category, start:], cells.log_odds[category, start:]
                 for n in range(size):

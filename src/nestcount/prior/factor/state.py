@@ -104,7 +104,7 @@ class FactorPrior:
     def update_scarce(self, counts: NDArray, rng: np.random.Generator, tune: bool) -> float:
         """The sds of scarce categories range widely in small steps, so they get more turns.
 
-        The rates are out of date afterwards.
+        It brings their rates up to date.
         """
         scarce = self.structure.scarce
         observe(self.cells, counts, scarce)
@@ -113,6 +113,7 @@ class FactorPrior:
             if len(own := np.intersect1d(self.structure.shared + scarce, self._components[number])):
                 rates.append(self._update_effects(number, own, True, rng))
         self.coefficients.interweave(rng, self.structure.shared + scarce)
+        write_rates(self.cells, self.rates, scarce)
         return _mean(rates)
 
     def update_sizes(self, counts: NDArray, rng: np.random.Generator, tune: bool) -> float:
@@ -128,7 +129,7 @@ class FactorPrior:
                 components = self._components[number][: None if every else 1]
                 rates.append(self._update_effects(number, components, every, rng))
         rate = _mean(rates)
-        write_rates(self.cells, self.rates)
+        write_rates(self.cells, self.rates, self.categories)
         return rate
 
     def impute(self, rng: np.random.Generator, tune: bool) -> float:
@@ -146,7 +147,7 @@ class FactorPrior:
         self.wide[1:] = (sds > WIDE_SD) & (np.argsort(np.argsort(-sds)) < MOST_WIDE)
         self.dispersion.retune()
         self.coefficients.retune()
-        write_rates(self.cells, self.rates)
+        write_rates(self.cells, self.rates, self.categories)
 
     def place(self) -> None:
         """Work out the cells and the rates afresh, after the terms have been set from outside."""
@@ -154,11 +155,11 @@ class FactorPrior:
         cells.shapes[:] = terms.shapes()
         cells.log_odds[:] = terms.log_means() - np.log(cells.shapes)
         cells.zero_weights[:] = np.exp(terms.log_zero_weights)
-        write_rates(cells, self.rates)
+        write_rates(cells, self.rates, self.categories)
 
     def write_rates(self) -> None:
         self._take_imputation()
-        write_rates(self.cells, self.rates)
+        write_rates(self.cells, self.rates, self.categories)
 
     def risk(self, counts: NDArray, rng: np.random.Generator) -> NDArray:
         """`[unit, category]`: a draw of each cell's Poisson mean, for each head of population."""
@@ -266,7 +267,7 @@ class FactorPrior:
         pooling.draw_weights(self.terms, self._in_turn(self.structure.heavy, tune), rng)
         rate = pooling.draw_sds(self.terms, rng)
         self.turn += 1
-        write_rates(self.cells, self.rates)
+        write_rates(self.cells, self.rates, self.categories)
         return rate
 
     def _update_effects(

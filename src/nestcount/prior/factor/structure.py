@@ -24,11 +24,12 @@ from nestcount.study.tables import HIDDEN, Tables
 from nestcount.study.variables import SEPARATOR, TIME
 
 _SMALL, _FEW, _UNSEEN = 5, 0.01, 0.02
-# A scarce component has some records, but fewer than this in all, and than this for each site.
-_SCARCE, _SCARCE_PER_SITE = 250, 0.25
+# A scarce category has some records, but fewer than this, and than there are sites.
+_SCARCE = 3000
 # A grouping with more of the records than this varies as the size does, and has no effects. Nor has
-# a scarce one, whose clusters its commonest category would explain as well, in a second mode.
-_MOST = 0.85
+# one with fewer than both of the next, in all and for each site. Its commonest category would
+# explain its clusters as well, in a second mode.
+_MOST, _LEAST, _LEAST_PER_SITE = 0.85, 250, 0.25
 # Fewer areas than this cannot show how a split follows covariates and location. Such terms would
 # roam their prior, and slowly take the unpublished counts with them. Its scatter stands in.
 _LEAST_EXAMPLES = 50
@@ -164,7 +165,7 @@ class Structure:
     def scarce(self) -> NDArray:
         """The categories whose few records say little of their sds."""
         own = self.records[self.shared :]
-        few = (own > _SMALL) & (own < _scarce_below(len(self.stratum)))
+        few = (own > _SMALL) & (own < min(_SCARCE, len(self.stratum)))
         return np.flatnonzero(few & self.exists[self.intercept, self.shared :])
 
     @cached_property
@@ -321,10 +322,6 @@ def _sums(members: NDArray) -> Iterator[tuple[int, NDArray]]:
                 break
 
 
-def _scarce_below(sites: int) -> float:
-    return min(_SCARCE, _SCARCE_PER_SITE * sites)
-
-
 def _groupings(
     tables: Tables, times: Times, visibility: Visibility, guess: NDArray
 ) -> tuple[list[str], csr_array]:
@@ -351,7 +348,9 @@ def _groupings(
     never_shown = ~visibility.anywhere[times.columns].any(axis=0)
     found = {np.ones(len(first), dtype=bool).tobytes(): (SIZE, np.ones(len(first), dtype=bool))}
     for name, own in sums:
-        telling = _scarce_below(guess.shape[1]) <= own @ totals < _MOST * totals.sum()
+        telling = (
+            min(_LEAST, _LEAST_PER_SITE * guess.shape[1]) <= own @ totals < _MOST * totals.sum()
+        )
         if own.sum() > 1 and (telling or never_shown[own].any()):
             found.setdefault(own.tobytes(), (name, own))
     names, rows = zip(*found.values(), strict=True)

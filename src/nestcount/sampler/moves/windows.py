@@ -73,12 +73,13 @@ class Partners(NamedTuple):
 
 
 @kernel
-def births(counts: Counts, rates: Rates, seed: Bits) -> float:
+def births(counts: Counts, rates: Rates, categories: NDArray, seed: Bits) -> float:
     """Like the other moves, it returns the share of its tries that changed a count."""
     moved = tried = 0
     for unit in range(Index(len(counts.values))):
         own = bits_at(seed, unit)
-        for category in range(Index(counts.values.shape[1])):
+        for number in categories:
+            category = Index(number)
             cell = unit, category
             visits = _visit(counts, rates, cell, bits_at(own, 2 * int(np.int64(category))))
             if visits > 0:
