@@ -42,7 +42,7 @@ class _Deferred:
     def dispatcher(self) -> Any:
         import numba
 
-        from nestcount.numerics.kernel_cache import KernelCache
+        from nestcount.numerics.compiler import KernelCache
 
         options: dict[str, Any] = self.targetoptions | {"_nrt": True}
         compiled: Any = numba.njit(**options)(self.py_func)
@@ -52,7 +52,7 @@ class _Deferred:
 
     @cached_property
     def _numba_type_(self) -> Any:
-        from nestcount.numerics.callees import Callee
+        from nestcount.numerics.compiler import Callee
 
         # The type holds its dispatcher weakly.
         self._callee = (

@@ -8,10 +8,10 @@ import numpy as np
 
 from nestcount.sampler.chain import Chain
 from nestcount.sampler.convergence import diagnose_cells, diagnose_risks, shortfalls
+from nestcount.sampler.feasibility import require_possible_draws, stuck_cells
 from nestcount.sampler.flows.chain import FlowChain
 from nestcount.sampler.flows.convergence import diagnose_flows, judge_flows
 from nestcount.sampler.flows.problem import FlowProblem
-from nestcount.sampler.frozen import require_possible_draws, stuck_cells
 from nestcount.sampler.outcome import LevelDiagnostic, ParameterDiagnostic
 from nestcount.sampler.problem import Problem
 from nestcount.sampler.segments import COUNTS, DRAWS_PER_SEGMENT, RISK, Store

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from nestcount.numerics.compiled import kernel
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.variables import CATEGORY, TIME, Variable
 
@@ -102,10 +103,8 @@ class Queries:
     def answer(self, counts: NDArray) -> NDArray:
         """Turn a last axis of categories into one of queries."""
         if counts.dtype.kind == "i" and counts.size > _FEW_COUNTS:
-            from nestcount.numerics.sums import with_sums
-
             rows = np.ascontiguousarray(counts).reshape(-1, counts.shape[-1])
-            return with_sums(rows, *self._terms).reshape(*counts.shape[:-1], len(self))
+            return _with_sums(rows, *self._terms).reshape(*counts.shape[:-1], len(self))
         sums = [
             counts[..., self.categories_of(query)].sum(axis=-1, keepdims=True)
             for query in range(len(self.categories), len(self))
@@ -117,3 +116,20 @@ class Queries:
         """Where each sum starts in a list of all the sums' categories, and that list."""
         sums = self.members[len(self.categories) :]
         return sums.indptr.astype(np.uint32), sums.indices.astype(np.uint32)
+
+
+@kernel
+def _with_sums(rows: NDArray, starts: NDArray, terms: NDArray) -> NDArray:
+    """Each row, then its sums. Sum `s` adds up the entries `terms[starts[s]:starts[s+1]]`."""
+    size = rows.shape[1]
+    result = np.empty((len(rows), size + len(starts) - 1), dtype=np.int64)
+    for row in range(len(rows)):
+        own, out = rows[row], result[row]
+        for entry in range(size):
+            out[entry] = own[entry]
+        for number in range(len(starts) - 1):
+            total = 0
+            for term in range(starts[number], starts[number + 1]):
+                total += own[terms[term]]
+            out[size + number] = total
+    return result

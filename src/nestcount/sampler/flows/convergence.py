@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from nestcount.sampler.cell_diagnostics import LEAST_VARIATION, MOST, RHAT, cell_diagnostics
 from nestcount.sampler.convergence import LevelFigures, plainly, shortfalls
+from nestcount.sampler.feasibility import require_possible_draws, stuck_cells
 from nestcount.sampler.flows.problem import FlowProblem
-from nestcount.sampler.frozen import require_possible_draws, stuck_cells
 from nestcount.sampler.outcome import LevelDiagnostic, ParameterDiagnostic, pooled
 from nestcount.study.draws import VALUES_PER_SLAB
 from nestcount.study.flow_draws import DrawsOfPairs, FlowDraws, walk_blocks

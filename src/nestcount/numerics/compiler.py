@@ -1,4 +1,4 @@
-"""The cache of compiled kernels on disk."""
+"""Where Numba's own ways are replaced: its cache on disk, and how it compiles callees."""
 
 import hashlib
 import os
@@ -13,7 +13,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import caching, compiler, serialize
+from numba.core import caching, codegen, compiler, registry, serialize, types
 from platformdirs import user_cache_path
 
 from nestcount.numerics.sources import source_hash
@@ -98,3 +98,40 @@ def _code(code: CodeType, known: dict[str, Any], seen: set[int]) -> Iterator[obj
     for name in code.co_names:
         if name in known:
             yield from _uses(known[name], seen)
+
+
+class Callee(registry.CPUDispatcher):
+    """A function that only kernels call.
+
+    Numba would optimise it and make machine code for it, once for every constant that it is called
+    with, and then do both again in each caller. Here that happens only in the kernel.
+    """
+
+    def __init__(self, function: Callable, options: dict[str, Any]) -> None:
+        options = options | {"nopython": True, "no_cpython_wrapper": True, "_nrt": False}
+        super().__init__(function, targetoptions=options, pipeline_class=_Compiler)
+
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        return super().get_call_template([types.unliteral(one) for one in args], kws)
+
+
+class _Compiler(compiler.Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *others: Any) -> None:
+        super().__init__(typing, target, _LinkedOnly(target.codegen(), "callee"), *others)
+
+
+class _LinkedOnly(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_specific(self) -> None:
+        """Once callers have their copy, LLVM is told that the code is to be found elsewhere."""
+        self._finalized = True
+        self._get_module_for_linking()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_specific()
