@@ -145,7 +145,7 @@ def test_the_manual_gives_only_options_that_its_commands_have():
 def test_the_bibliography_has_every_work_that_is_cited():
     files = [*DOCS.rglob("*.md"), *Path(nestcount.__file__).parent.rglob("*.py")]
     text = " ".join(" ".join(file.read_text("utf-8").split()) for file in files)
-    cited = set(re.findall(r"([A-Z]\w+(?: and [A-Z]\w+| et al\.)) \(?(\d{4})\)", text))
+    cited = set(re.findall(r"([A-Z][\w-]+(?: and [A-Z]\w+| et al\.)) \(?(\d{4})\)", text))
     listed = (DOCS / "bibliography.md").read_text("utf-8")
     assert len(cited) > 10
     assert [work for work in cited if "{} ({})".format(*work) not in listed] == []

@@ -13,7 +13,8 @@ from nestcount.sampler.problem import Problem
 from nestcount.sampler.run import sample
 from nestcount.sampler.segments import MemoryStore
 from nestcount.sampler.settings import Settings
-from nestcount.study.variables import Population
+from nestcount.study.queries import Queries
+from nestcount.study.variables import TIME, Population, Variable
 
 LAW = "threshold:10,lowest=1"
 
@@ -30,6 +31,38 @@ def test_sites_fold_and_unfold():
     assert times.names == ("young", "old")
     assert times.fold(counts)[1, 12 + 3] == counts[3, 3]
     assert (times.unfold(times.fold(counts)) == counts).all()
+
+
+@pytest.mark.parametrize(
+    ("names", "spacing"),
+    [
+        ("2001 2011 2016", [0, 10, 15]),
+        ("1998-99 1999-00 2004-05", [0, 1, 6]),
+        ("2008-09 2009-10 2011-12", [0, 1, 3]),
+        ("2020-11 2020-12 2021-03", [0, 1, 4]),
+        ("2020-Q3 2021-Q1 2021-Q2", [0, 2, 3]),
+        ("2020-W01 2020-W02 2020-W09", [0, 1, 8]),
+        ("2020-01-01 2020-01-08 2020-01-29", [0, 1, 4]),
+        ("wave1 wave2 wave4", [0, 1, 2]),
+    ],
+)
+def test_a_trend_is_linear_in_the_dates(names, spacing):
+    time = Variable(TIME, tuple(names.split()), np.arange(3))
+    queries = Queries.of([f"{name} | deaths" for name in time.values], variables=[time])
+    (trend,) = Times.of(queries).trends().T
+    assert abs(np.corrcoef(trend, spacing)[0, 1]) == pytest.approx(1)
+
+
+def test_neighbouring_ages_share_effects_on_their_risks():
+    ages = Variable("age", ("0-19", "20-39", "40-59", "60+"), np.arange(4))
+    blank = replace(
+        blank_tables(tree(np.arange(8) // 4), 4),
+        queries=Queries.of(ages.values, variables=[ages]),
+        population=Population(np.full((1, 8, 4), 1e3), np.arange(4)),
+    )
+    tables = parse_noise(LAW).publish(np.full((8, 4), 20), blank, np.random.default_rng(0))
+    structure = Problem.of(tables, Settings(noise=LAW)).new_prior().structure
+    assert structure.names[1 : structure.shared] == ["0-19 to 20-39", "40-59 to 60+"]
 
 
 def test_a_risk_that_lasts_is_found_though_most_years_are_hidden():

@@ -167,7 +167,7 @@ def line_moves(sweep, rates, rng):
 # Each move, what it can never change, and the studies to try it on.
 MOVES = {
     "births": (
-        lambda s, r, rng: births(s.counts, r, new_seed(rng)),
+        lambda s, r, rng: births(s.counts, r, np.arange(s.counts.values.shape[1]), new_seed(rng)),
         lambda x: 0 * x[..., 0],
         TINIES,
     ),
