@@ -108,6 +108,7 @@ class FactorPrior:
         """
         scarce = self.structure.scarce
         observe(self.cells, counts, scarce)
+        pooling.pool(self.terms, rng)
         rates = [self.dispersion.update(scarce, 2, rng)]
         for number in range(1, len(self._components)):
             if len(own := np.intersect1d(self.structure.shared + scarce, self._components[number])):

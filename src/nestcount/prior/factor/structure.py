@@ -165,7 +165,7 @@ class Structure:
     def scarce(self) -> NDArray:
         """The categories whose few records say little of their sds."""
         own = self.records[self.shared :]
-        few = (own > _SMALL) & (own < min(_SCARCE, len(self.stratum)))
+        few = (own > 1) & (own < min(_SCARCE, len(self.stratum)))
         return np.flatnonzero(few & self.exists[self.intercept, self.shared :])
 
     @cached_property
