@@ -14,7 +14,7 @@ def cost(run: Run, study: str) -> tuple[str, ...]:
     if isinstance(result, nestcount.FlowResult):
         size = len(result.origins), len(result.destinations)
     else:
-        size = len(result.estimates(result.levels[0], "Total")), len(result.categories)
+        size = result.estimates(result.levels[0], "Total")["area"].nunique(), len(result.categories)
     spent = run.draws(), f"{run.cpu:,.0f} s", f"{run.gigabytes:.2f} GB"
     return "cost", run.folder.name, study, *(f"{n:,}" for n in size), *spent
 

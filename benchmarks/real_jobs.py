@@ -1,12 +1,15 @@
 """Real tables, fitted with the command."""
 
 from collections.abc import Generator
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import commands
+import pandas as pd
 import studies
 from bench import Bench, Rows
+from commands import COMMAND
 from measures import against_truth, change, cost, findings, gap
 
 import nestcount
@@ -23,15 +26,12 @@ def timed(
     if bench.release:
         old = bench.fit(f"{name}_release", *arguments, source=bench.release, verb=verb)
         moved = change(now.result(), old.result()) if verb == "fit" else ""
-        yield (
-            "release",
-            name,
-            f"{old.cpu:,.1f} s",
-            f"{now.cpu:,.1f} s",
-            f"{now.cpu / old.cpu:.2f}",
-            moved,
-        )
+        yield _beside_release(name, old.cpu, now.cpu, moved)
     return now
+
+
+def _beside_release(name: str, old: float, now: float, moved: str = "") -> tuple[str, ...]:
+    return "release", name, f"{old:,.1f} s", f"{now:,.1f} s", f"{now / old:.2f}", moved
 
 
 def town_files(bench: Bench) -> tuple[list[Path], Path]:
@@ -54,34 +54,22 @@ def start(bench: Bench) -> Rows:
     """What a user waits for before any sampling, and a first fit with nothing compiled."""
     tables, areas = town_files(bench)
     fit = [*tables, "--areas", areas, "--cores", bench.cores]
-    for number, name in enumerate(["first fit", "read", "--dry-run", "load"]):
-        seconds = []
-        for source in [bench.release] * bool(bench.release) + [None]:
-            folder = bench.out / ("start_release" if source else "start")
-            with TemporaryDirectory() as empty:
-                code, arguments, extra = [
-                    (
-                        commands.COMMAND,
-                        ["fit", *fit, "--out", folder, "--force"],
-                        {"NUMBA_CACHE_DIR": empty},
-                    ),
-                    (commands.COMMAND, ["read", tables[1]], {}),
-                    (commands.COMMAND, ["fit", *fit, "--out", empty, "--dry-run"], {}),
-                    ("import sys, nestcount; nestcount.load(sys.argv[1])", [folder], {}),
-                ][number]
-                seconds.append(
-                    commands.measure(code, arguments, folder.with_suffix(".log"), source, extra)[
-                        "cpu"
-                    ]
-                )
-        if bench.release:
-            yield (
-                "release",
-                name,
-                *(f"{x:,.1f} s" for x in seconds),
-                f"{seconds[1] / seconds[0]:.2f}",
-                "",
-            )
+    seconds: dict[str, list[float]] = {}
+    for source in [bench.release, None] if bench.release else []:
+        folder = bench.out / ("start_release" if source else "start")
+        run = partial(commands.measure, log=folder.with_suffix(".log"), source=source)
+        with TemporaryDirectory() as empty, TemporaryDirectory() as cache:
+            first = ["fit", *fit, "--out", folder, "--force"]
+            costs = {
+                "first fit": run(COMMAND, first, settings={"NUMBA_CACHE_DIR": cache}),
+                "read": run(COMMAND, ["read", tables[1]]),
+                "--dry-run": run(COMMAND, ["fit", *fit, "--out", empty, "--dry-run"]),
+                "load": run("import sys, nestcount; nestcount.load(sys.argv[1])", [folder]),
+            }
+        for name, spent in costs.items():
+            seconds.setdefault(name, []).append(spent["cpu"])
+    for name, (old, now) in seconds.items():
+        yield _beside_release(name, old, now)
 
 
 def perth(bench: Bench) -> Rows:
@@ -156,11 +144,20 @@ def wellington(bench: Bench) -> Rows:
 
 
 def pieces(bench: Bench) -> Rows:
-    arguments, truth = studies.rockland_pieces(bench.data, bench.out, seed=0)
-    run = yield from timed(
-        bench, "pieces", "A mock of Rockland's block groups, crossed by a 3 km grid", *arguments
-    )
-    raked = bench.fit("pieces_raked", *arguments, "--method", "raking")
+    mock = studies.rockland_pieces(bench.data, bench.out / "pieces_files", seed=0)
+    yield from _crossed(bench, "pieces", "Rockland's block groups, crossed by a 3 km grid", *mock)
+
+
+def other_pieces(bench: Bench) -> Rows:
+    mock = studies.leicester_pieces(bench.data, bench.out / "other_pieces_files", seed=0)
+    yield from _crossed(bench, "other_pieces", "Leicester's LSOAs, crossed by a 1.5 km grid", *mock)
+
+
+def _crossed(
+    bench: Bench, name: str, study: str, arguments: list[object], truth: pd.DataFrame
+) -> Rows:
+    run = yield from timed(bench, name, f"A mock of {study}", *arguments)
+    raked = bench.fit(f"{name}_raked", *arguments, "--method", "raking")
     yield against_truth(run, raked, truth, draws=1000)
 
 

@@ -16,6 +16,7 @@ from real_jobs import (
     leeds,
     melbourne,
     minnesota,
+    other_pieces,
     perth,
     pieces,
     sensitivity,
@@ -26,7 +27,7 @@ from real_jobs import (
     wellington,
 )
 
-SMALL = start, town, leeds, wellington, tasmania, pieces, sensitivity
+SMALL = start, town, leeds, wellington, tasmania, pieces, other_pieces, sensitivity
 REAL = *SMALL, minnesota, melbourne, act, perth, learn, sydney
 LARGE = split, split_held_out, ten_acts, australia, australia_flows
 JOBS = {job.__name__: job for job in REAL + LARGE}

@@ -8,7 +8,11 @@ import pandas as pd
 from nestcount.noise.spec import parse_law
 
 RACES = ["white", "black", "hisp", "aian", "asian", "nhpi", "other", "two"]
-KM_PER_DEGREE, GRID_KM, WEIGHT_ERROR = 111, 3, 0.25
+ETHNIC_GROUPS = [
+    *("British or Irish", "Other white", "Mixed", "Indian", "Pakistani"),
+    *("Bangladeshi", "Chinese", "Other Asian", "Black", "Arab or other"),
+]
+KM_PER_DEGREE, WEIGHT_ERROR = 111, 0.25
 ASGS = ["MB_CODE_2021", "SA1_CODE_2021", "SA2_CODE_2021"]
 
 
@@ -35,18 +39,39 @@ def publish(
 
 
 def rockland_pieces(data: Path, folder: Path, seed: int) -> tuple[list[object], pd.DataFrame]:
-    """Tables by block group and by a grid. Returns a fit's arguments, and the pieces' truth."""
-    rng, blocks = np.random.default_rng(seed), pd.read_csv(data / "rockland/blocks.csv")
-    east = blocks["lon"] * np.cos(np.radians(blocks["lat"].mean())) * KM_PER_DEGREE // GRID_KM
-    north = blocks["lat"] * KM_PER_DEGREE // GRID_KM
-    blocks["grid"] = [f"cell{-x:.0f}x{y:.0f}" for x, y in zip(east, north, strict=True)]
-    blocks["weight"] = blocks["total"] * rng.lognormal(0, WEIGHT_ERROR, len(blocks))
-    areas = blocks[["block", "block_group", "grid", "lon", "lat", "weight"]]
-    areas.to_csv(lookup := folder / "rockland.csv", index=False)
-    tables = [publish(blocks[RACES], blocks[x], "minimal", folder, rng) for x in areas.columns[1:3]]
-    piece = blocks["block_group"].astype(str) + " | " + blocks["grid"]
+    blocks = pd.read_csv(data / "rockland/blocks.csv")
+    east = blocks["lon"] * np.cos(np.radians(blocks["lat"].mean())) * KM_PER_DEGREE // 3
+    north = blocks["lat"] * KM_PER_DEGREE // 3
+    areas = blocks[["block", "block_group", "lon", "lat"]]
+    return _under_grid(areas, blocks[RACES], east, north, folder, seed)
+
+
+def leicester_pieces(data: Path, folder: Path, seed: int) -> tuple[list[object], pd.DataFrame]:
+    cells = pd.read_csv(data / "leicester/2011_OAC_Raw_uVariables_Leicester.csv.gz")
+    cells = cells.merge(pd.read_csv(data / "leicester/oa11_centroids.csv"))
+    truth = cells.loc[:, "u028":"u037"].set_axis(ETHNIC_GROUPS, axis=1)
+    areas = cells[["OA11CD", "LSOA11CD", "x", "y"]]
+    return _under_grid(areas, truth, cells["x"] // 1500, cells["y"] // 1500, folder, seed)
+
+
+def _under_grid(
+    areas: pd.DataFrame,
+    truth: pd.DataFrame,
+    east: pd.Series,
+    north: pd.Series,
+    folder: Path,
+    seed: int,
+) -> tuple[list[object], pd.DataFrame]:
+    """Tables by the second level and by a grid. Returns a fit's arguments and the pieces' truth."""
+    rng = np.random.default_rng(seed)
+    folder.mkdir(exist_ok=True)
+    areas = areas.assign(weight=truth.sum(axis=1) * rng.lognormal(0, WEIGHT_ERROR, len(areas)))
+    areas.insert(2, "grid", [f"cell{abs(x):.0f}x{y:.0f}" for x, y in zip(east, north, strict=True)])
+    areas.to_csv(lookup := folder / "areas.csv", index=False)
+    tables = [publish(truth, areas[x], "minimal", folder, rng) for x in areas.columns[1:3]]
+    piece = areas.iloc[:, 1].astype(str) + " | " + areas["grid"]
     options = ["--areas", lookup, "--weight", "weight", "--noise", "minimal"]
-    return [*tables, *options], blocks[RACES].groupby(piece).sum()
+    return [*tables, *options], truth.groupby(piece).sum()
 
 
 def australia(data: Path, folder: Path) -> tuple[list[object], pd.DataFrame]:
