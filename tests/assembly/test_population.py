@@ -165,3 +165,103 @@ def test_everyone_beside_another_count_is_refused(whole):
         assemble([rows.set_axis([*whole, "employed"], axis=1)], noise="exact")
     study = assemble([rows.set_axis([*whole, "unknown"], axis=1)], noise="exact")
     assert len(study.tables.queries.categories) == 3
+
+
+def crossed(count="count", **variables):
+    """Three areas, in which each cell's count is 100 more than its place in the area."""
+    axes = {"area": list("ABC"), **variables}
+    rows = pd.MultiIndex.from_product(map(list, axes.values()), names=list(axes)).to_frame(False)
+    return rows.assign(**{count: 100 + rows.groupby("area").cumcount()})
+
+
+def first_area(events, population, **options):
+    study = assemble([events], noise="exact", population=population, **options)
+    return at_risk(study).iloc[0].tolist()
+
+
+SEXES, AGES = ["Male", "Female"], ["0-14", "15-64", "65+"]
+
+
+@pytest.mark.parametrize(
+    ("given", "keep", "expected"),
+    [
+        (crossed("deaths", sex=["Female"], age=AGES), [], [103, 104, 105]),
+        (crossed("deaths", sex=SEXES, age=["65 and over"]), [], [102, 105]),
+        (crossed("deaths", sex=["F"], age=["Under 65"]), [], [207]),
+        (crossed("deaths", sex=["Both"], age=["All ages"]), [], [615]),
+        (crossed(sex=SEXES, age=AGES), ["Male*"], [100, 101, 102]),
+        (crossed(category=["M_0_14", "M_15_64", "F_0_14", "F_15_64"]), ["F*"], [103, 104]),
+        (crossed(sex=[*SEXES, "Unknown"]), [], [303, 312, 0]),
+    ],
+)
+def test_only_those_of_the_events_sex_and_age_are_at_risk(given, keep, expected):
+    assert first_area(given, crossed(sex=SEXES, age=AGES), keep=keep) == expected
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ({"sex": SEXES}, {"sex": ["Female"], "age": AGES}),
+        ({"age": AGES}, {"sex": SEXES, "age": ["65+"]}),
+        ({"agegroup": [1, 2, 3]}, {"age": range(91)}),
+        ({"age": [15, 20, 25]}, {"age": range(91)}),
+    ],
+)
+def test_a_population_of_other_people_is_refused(ours, theirs):
+    with pytest.raises(NestcountError, match="nobody at risk"):
+        first_area(crossed(**ours), crossed(**theirs))
+
+
+@pytest.mark.parametrize("ages", [AGES, [0, 15, 65]])
+@pytest.mark.parametrize("wide", [False, True])
+def test_single_years_of_age_fill_any_bands(ages, wide):
+    people = crossed(sex="MF", age=range(91))
+    sums = people.query("area == 'A'").groupby(["sex", pd.cut(people["age"], [-1, 14, 64, 90])])
+    if wide:
+        labels = people.assign(label=people["sex"] + people["age"].astype(str))
+        people = labels.pivot_table("count", "area", "label", sort=False).astype(int).reset_index()
+    assert first_area(crossed(sex="FM", age=ages), people) == sums["count"].sum().tolist()
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        (["2018/19", "2019/20"], [2018, 2019, 2020], [100, 101]),
+        (["2019/20", "2020/21"], ["2018-2019", "2019-2020", "2020-2021"], [101, 102]),
+        ([2019, 2020], ["2018-06-30", "2019-06-30", "2020-06-30"], [101, 102]),
+        (["2019-11", "2019-12", "2020-01"], [2019, 2020], [100, 100, 101]),
+        (["2017-19", "2018-20"], [2017, 2018, 2019, 2020], [303, 306]),
+        (["2018-2019"], [2018, 2019], None),
+        (["Jan 2018-Dec 2020"], [2018, 2019, 2020], None),
+    ],
+)
+def test_times_are_matched_by_their_years(ours, theirs, expected):
+    given, people = crossed(year=ours), crossed(year=theirs)
+    if expected:
+        assert first_area(given, people) == expected
+    else:
+        with pytest.raises(NestcountError, match="no counts for"):
+            first_area(given, people)
+
+
+def test_a_role_may_be_for_the_population_alone():
+    people = crossed("denom").assign(homes=[41, 42, 45])
+    assert first_area(crossed(sex=SEXES), people, column={"denom": "population"}) == [100, 100]
+
+
+def test_slips_in_a_column_of_populations():
+    def study(first):
+        rows = crossed(sex=SEXES).assign(people=[first, *map(str, range(901, 906))])
+        return assemble([rows], noise="exact", **AS_COLUMN)
+
+    assert noted(study("-999"), "has no population in 1 cell")
+    with pytest.raises(NestcountError, match="'9oo' in column 4 is not a count"):
+        study("9oo")
+    thousands = assemble([crossed().assign(people=[1.234, 2.5, 3.1])], noise="exact", **AS_COLUMN)
+    assert noted(thousands, "more events than people")
+
+
+def test_populations_in_another_order_than_their_counts_are_refused():
+    rows = pd.DataFrame([["A", 1, 2, 30, 40]], columns=["area", "n_m", "n_f", "pop_f", "pop_m"])
+    with pytest.raises(NestcountError, match="same order"):
+        assemble([rows], noise="exact", column={"pop*": "population"})

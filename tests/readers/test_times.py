@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from made_up_exports import SA1, SEX, Table, cells_of, save_csv
 
+from nestcount.assembly import assemble
 from nestcount.readers import read_export
 from nestcount.readers.times import canonical
 from nestcount.study.errors import NestcountError
@@ -19,7 +20,10 @@ from nestcount.study.errors import NestcountError
             ["March 2031", "Mar., 2031", "2031/03", "2031M03", "Mar-31", "203103 (Mar-31)"],
         ),
         ("2031-Q1", ["2031 Q1", "Q1 2031", "2031-Q1"]),
-        ("2019-20", ["2019/20", "FY 2019-20", "201920"]),
+        ("2019-20", ["2019/20", "FY 2019-20", "201920", "2019/2020", "SY 2019 - 20"]),
+        ("2019-20-Q2", ["2019/20 Q2", "Q2 2019-20"]),
+        ("2020", ["2020 [note 3]", "2020p", "FYE 2020"]),
+        ("2023-04-01", ["01APR2023", "01-Apr-23", "As at 1 April 2023", "2023-04-01T00:00:00Z"]),
         ("2011-2015", ["2011 to 2015", "2011\u20132015"]),
         ("2022-05-15", ["15.05.2022", "15 May 2022", "20220515", "2022-05-15 00:00:00"]),
         (None, ["10-14", "2021-13-01", "3000", "Male", "2015-2011", "$2000"]),
@@ -89,6 +93,8 @@ def test_dates_that_could_be_either_way_round_are_refused(read):
         "area,industry,count / A,2011,3 / A,2012,4",
         "area,year,count / A,Year 7,3 / A,Year 8,4",
         "area,2000,2001,2150 / A,1,2,3",
+        "area,Rent per week,count / A,$1800-$1999,3 / A,$2000 plus,4",
+        "area,Build period,count / A,1900-1918,3 / A,Unknown,4",
         "postcode,a,b / 2000,1,2 / 2001,3,4",
     ],
 )
@@ -165,3 +171,30 @@ def test_what_may_be_years_is_refused_with_both_readings(headings, cells, read, 
     dated, added = (read(text, column) for column in remedies(lambda: read(text)))
     assert cells_of(dated)[cells] == 4
     assert (added.time, len(added.cells)) == ("", 4)
+
+
+@pytest.mark.parametrize("wide", [True, False])
+@pytest.mark.parametrize(
+    ("labels", "times"),
+    [
+        (["Jan-Mar 2021", "Apr-Jun 2021", "Oct-Dec 2020"], [2, 0, 1]),
+        (["Jul 2020-Jun 2021", "Jul 2019-Jun 2020"], [1, 0]),
+        (["Spring 2022", "Summer 2022", "Autumn 2021"], [2, 0, 1]),
+        (["janvier 2021", "février 2021"], [0, 1]),
+        (["2021K1", "2021K2"], [0, 1]),
+        (["1/22/20", "1/23/20"], ("2020-01-22", "2020-01-23")),
+        (["w/e 14/01/2021", "w/e 07/01/2021"], ("2021-01-07", "2021-01-14")),
+    ],
+)
+def test_times_of_any_spelling_are_kept_apart(labels, times, wide, tmp_path):
+    rows = [f"{area},{label},5" for area in "AB" for label in labels]
+    rows = ["area,Reporting period,count", *rows]
+    if wide:
+        rows = [",".join(["area", *labels]), *(area + ",5" * len(labels) for area in "AB")]
+    (tmp_path / "a.csv").write_text("\n".join(rows), encoding="utf-8")
+    found = assemble([tmp_path / "a.csv"], noise="exact").tables.queries.time.values
+    assert found == tuple(labels[x] if isinstance(x, int) else x for x in times)
+
+
+def test_an_unknown_year_does_not_let_the_others_be_added(read):
+    assert read("area,Year,n / A,2019,3 / A,2020,4 / A,Unknown,1").time == "Year"

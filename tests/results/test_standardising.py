@@ -7,11 +7,14 @@ from grid_fit import AGES, CATEGORIES, SIDE, UNITS, grid_fit
 from scipy.stats import chi2, gamma
 
 from nestcount import NestcountError
+from nestcount.results.cases import read_weights
+from nestcount.results.selection import CategoryNames
 
 pytestmark = pytest.mark.filterwarnings("error::nestcount.study.errors.NestcountWarning")
 
 RISK = dict(zip(AGES, (0.01, 0.03, 0.2), strict=True))
 STANDARD = dict(zip(AGES, (20, 78, 2), strict=True))
+FINER = {"0-4": 5, "5-14": 15, "15-44": 50, "45-84": 28, "85+": 2}
 
 
 def long(ids, labels, counts):
@@ -248,5 +251,19 @@ def test_a_standard_may_have_finer_or_broader_bands(grid, cases, standard, same)
     "bands", [["0-9", "10-84", "85+"], ["0-4", "10-14", "15+"], ["0-4", "0-14", "5-14", "15+"]]
 )
 def test_a_standard_whose_bands_straddle_skip_or_overlap_is_refused(grid, cases, bands):
-    with pytest.raises(NestcountError, match="Unknown category"):
+    with pytest.raises(NestcountError, match="do not line up"):
         grid.standardised_rate(cases, dict.fromkeys(bands, 1))
+
+
+def test_a_standard_may_end_with_its_total(grid, cases):
+    expected = grid.standardised_rate(cases, STANDARD)
+    found = grid.standardised_rate(cases, STANDARD | {"Total": 100})
+    pd.testing.assert_frame_equal(found, expected)
+
+
+def test_a_standard_by_sex_may_have_finer_bands(grid, tmp_path):
+    rows = [f"{age},{sex},{n}" for sex in "FM" for age, n in FINER.items()]
+    (tmp_path / "a.csv").write_text("\n".join(["AgeGroup,Sex,Weight", *rows]))
+    groups, weights = read_weights(CategoryNames(grid._posterior), tmp_path / "a.csv", "standard")
+    assert (groups.matrix.sum(axis=0) == 1).all()
+    assert weights.tolist() == 2 * list(STANDARD.values())

@@ -134,6 +134,10 @@ def test_a_standardised_risk_weighs_each_age(fit):
     np.testing.assert_allclose(table["mean"], expected.ravel(), rtol=1e-5)
 
 
+def test_a_time_may_be_spelt_as_in_the_file(fit):
+    pd.testing.assert_frame_equal(fit.change("C16", "2021 Census"), fit.change(2016, 2021))
+
+
 def test_change_is_taken_within_each_draw(fit):
     table, steps = fit.change(2016, 2021), np.diff(DEATHS.sum(axis=(3, 4)))[..., 0]
     assert list(table) == ["area", "mean", "median", "lower", "upper", "p_increase"]

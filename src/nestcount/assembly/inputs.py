@@ -28,9 +28,12 @@ Sources: TypeAlias = Sequence[object]
 
 
 def read_tables(
-    sources: Sequence[Source], sheet: str | None, column: Mapping[str, str] | None
+    sources: Sequence[Source],
+    sheet: str | None,
+    column: Mapping[str, str] | None,
+    beside: Sequence[Export] = (),
 ) -> list[Export]:
-    """Every table in the files. Frames are named by their position."""
+    """Every table in the files. Frames are named by position. `column` also serves `beside`."""
     if not len(sources):
         raise NestcountError("There are no tables. Give at least one.")
     exports = [
@@ -38,7 +41,7 @@ def read_tables(
         for number, source in enumerate(sources, start=1)
         for export in read_exports(source, sheet, column)
     ]
-    refuse_unknown_columns(column, exports)
+    refuse_unknown_columns(column, [*exports, *beside])
     placed = [name for name, role in (column or {}).items() if fold(role) == Role.AREA]
     exports = [x.for_whole_study() if _is_margin(x, exports, placed) else x for x in exports]
     if all(export.geographies == (STUDY,) for export in exports):

@@ -26,9 +26,10 @@ from nestcount.assembly.geography.units import Hierarchy, lay_out, require_neste
 from nestcount.assembly.inputs import Source
 from nestcount.assembly.labels.columns import relate_columns
 from nestcount.assembly.labels.selection import select_labels, times_apart
-from nestcount.assembly.population import from_columns, read_at_risk, with_population
+from nestcount.assembly.population import from_columns, from_fit, from_tables, with_population
 from nestcount.assembly.splitting import note_split
 from nestcount.noise.spec import parse_noise
+from nestcount.readers import read_population
 from nestcount.study.errors import NestcountError
 from nestcount.study.queries import Queries
 from nestcount.study.tables import Study, Tables
@@ -61,7 +62,8 @@ def assemble(
     `noise`, by default the law that they show.
     """
     # The files, each as a table with a row per area.
-    exports = inputs.read_tables(tables, sheet, column)
+    people = [] if isinstance(population, Study | None) else read_population(population, column)
+    exports = inputs.read_tables(tables, sheet, column, people)
     notes = [note for export in exports for note in export.notes]
     areas = [areas] if isinstance(areas, str | Path | pd.DataFrame) else areas or []
     file = read_all_areas(areas, where, weight, notes)
@@ -99,12 +101,12 @@ def assemble(
         note_split(published, layout.split_by, notes)
 
     # Those at risk, if the counts are events.
-    if population is None:
-        at_risk = from_columns(published, layout.placed, notes)
+    if isinstance(population, Study):
+        at_risk = from_fit(population, columns, notes)
+    elif people:
+        at_risk = from_tables(people, columns, layout.gazetteer, population_time, notes)
     else:
-        at_risk = read_at_risk(
-            population, columns, layout.gazetteer, column, population_time, notes
-        )
+        at_risk = from_columns(published, layout.placed, notes)
     published = with_population(published, at_risk, layout, notes)
 
     sources = [*tables, *areas, *(class_tables or {}).values(), categories, population]

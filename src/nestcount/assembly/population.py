@@ -1,6 +1,6 @@
 """Those at risk of a study's events: from a table, a column of the events' file, or another fit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,11 +15,10 @@ from nestcount.assembly.geography.areas_file import shares
 from nestcount.assembly.geography.codes import parent_codes
 from nestcount.assembly.geography.gazetteer import Gazetteer, Placed
 from nestcount.assembly.geography.units import Hierarchy, Layout, lies_within
-from nestcount.assembly.inputs import Source
 from nestcount.assembly.labels.columns import Columns
 from nestcount.assembly.labels.strata import population_columns, strata
 from nestcount.noise.spec import parse_law
-from nestcount.readers import read_population, standards
+from nestcount.readers import Export, standards
 from nestcount.readers.headings import edition, rival_editions
 from nestcount.readers.words import counted, some
 from nestcount.study.errors import NestcountError
@@ -45,33 +44,33 @@ class AtRisk(NamedTuple):
     complete: bool = True
 
 
-def read_at_risk(
-    source: Source | Study,
+def from_fit(study: Study, events: Columns, notes: list[str]) -> list[AtRisk]:
+    """Another fit's draws, in the events' strata."""
+    tables = study.tables
+    members, stratum = strata(events, Columns(tables.queries, [], {}), notes)
+    assert tables.population is not None
+    notes += study.notes
+    counts = np.stack([draw @ members.T for draw in tables.population.counts])
+    return [AtRisk("The population's fit", tables.areas.nesting(), counts, stratum, complete=False)]
+
+
+def from_tables(
+    exports: Sequence[Export],
     events: Columns,
     gazetteer: Gazetteer | None,
-    column: Mapping[str, str] | None,
     time: Sequence[str],
     notes: list[str],
 ) -> list[AtRisk]:
     """The population in the events' strata, at each level that it has, finest first."""
-    if isinstance(source, Study):
-        tables = source.tables
-        members, stratum = strata(events.queries, tables.queries, events.times)
-        assert tables.population is not None
-        notes += source.notes
-        counts = np.stack([draw @ members.T for draw in tables.population.counts])
-        ids = tables.areas.nesting()
-        return [AtRisk("The population's fit", ids, counts, stratum, complete=False)]
     given, laws = [], [parse_law(_ROUGH_LAW)]
-    for export in read_population(source, None, column):
-        name = "The population" if isinstance(source, pd.DataFrame) else export.name
-        for table in area_tables(replace(export, name=name), gazetteer, []):
-            # A hidden population is too small to have a rate.
-            table = replace(table, values=table.values.replace(HIDDEN, 0))
-            given += rows.by_level(table, gazetteer, laws, (), notes)
+    for table in (x for export in exports for x in area_tables(export, gazetteer, [])):
+        # A hidden population is too small to have a rate, and a negative one is a code.
+        values = table.values.replace(HIDDEN, 0)
+        table = replace(table, values=values.mask(values < 0))
+        given += rows.by_level(table, gazetteer, laws, (), notes)
     found, stratum = population_columns(events, given, notes, time)
     return [
-        AtRisk(x.name, x.area_columns(), x.values.to_numpy(float).clip(0)[None], stratum, x.date)
+        AtRisk(x.name, x.area_columns(), x.values.to_numpy(float)[None], stratum, x.date)
         for x in sorted(found, key=lambda table: -len(table.labels))
     ]
 
@@ -252,10 +251,12 @@ def _may_have_events(values: NDArray) -> NDArray:
 
 
 def _note_events_without_people(tables: Tables, population: Population, notes: list[str]) -> None:
-    people = population.counts.mean(axis=0)[:, population.stratum]
+    people = tables.queries.answer(population.counts.mean(axis=0)[:, population.stratum])
     for level, values in tables.measurements:
-        nobody = tables.areas.levels[level].sum(tables.queries.answer(people)) == 0
-        if len(cells := np.argwhere(nobody & _may_have_events(values))):
+        at_risk = tables.areas.levels[level].sum(people)
+        if (values > at_risk).sum() > (values > 0).sum() / 2:
+            notes.append("Most cells have more events than people. Check the population's units.")
+        if len(cells := np.argwhere((at_risk == 0) & _may_have_events(values))):
             notes.append(
                 f"The population is 0 or unknown in {counted(len(cells), 'cell')} that may have "
                 f"events, such as {tables.describe_cell(level, *cells[0])}. Their events count "

@@ -50,15 +50,13 @@ def long_cells(name: str, tables: Sequence[Table], whole: bool = True) -> Export
     variables = dict(zip(variable_names(tables[0]), labels, strict=True))
     areas = {column.name for column in tables[0].areas}
     shown = {x: y for x, y in variables.items() if x in areas or _informs(x, y)} or variables
-    counts, ranges = zip(*(_counts(table, whole) for table, _ in blocks), strict=True)
+    counts, ranges = zip(*(_counts(table, Role.COUNT, whole) for table, _ in blocks), strict=True)
     ranged = any(each is not None for each in ranges)
     ranges = tuple(
         np.full((len(x), 2), np.nan) if ranged and y is None else y
         for x, y in zip(counts, ranges, strict=True)
     )
-    population = [
-        _population(table, shape) for table, shape in blocks if table.having(Role.POPULATION)
-    ]
+    population = [_population(x, shape) for x, shape in blocks if x.having(Role.POPULATION)]
     return Export(
         name,
         tuple(shown),
@@ -71,8 +69,9 @@ def long_cells(name: str, tables: Sequence[Table], whole: bool = True) -> Export
 
 
 def _population(table: Table, shape: tuple[int, int]) -> NDArray:
-    values = np.stack([column.values for column in table.having(Role.POPULATION)], axis=1)
-    return np.broadcast_to(np.where(np.isfinite(values), values, np.nan), shape).ravel()
+    values = _counts(table, Role.POPULATION, whole=False)[0].reshape(shape[0], -1)
+    known = np.isfinite(values) & (values >= 0)
+    return np.broadcast_to(np.where(known, values, np.nan), shape).ravel()
 
 
 def _informs(variable: str, labels: pd.Categorical) -> bool:
@@ -160,9 +159,9 @@ def _first_repeat(labels: list[pd.Categorical]) -> tuple[int, int, str] | None:
     return int(same.argmax()), later, SEPARATOR.join(level[later] for level in labels)
 
 
-def _counts(table: Table, whole: bool) -> tuple[NDArray, NDArray | None]:
+def _counts(table: Table, role: Role, whole: bool) -> tuple[NDArray, NDArray | None]:
     """Row by row, with NaN for an empty cell and `HIDDEN` for a mark; and the marks' ranges."""
-    grid, columns = table.grid, table.having(Role.COUNT)
+    grid, columns = table.grid, table.having(role)
     codes = np.stack([column.codes for column in columns], axis=1).ravel()
     used = np.zeros(len(grid.words), dtype=bool)
     used[codes] = True

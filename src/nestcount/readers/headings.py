@@ -39,14 +39,15 @@ _NAMES = re.compile(_PART.format("names?|nm|labels?|description"), re.IGNORECASE
 _PLACE = (
     r"areas?|zones?|datazone|regions?|geography|geo|count(y|ies)|districts?|wards?|parish(es)?"
     r"|towns?|city|shires?|boroughs?|municipality|provinces?|state|tracts?|blocks?|block ?groups?"
-    r"|meshblock|suburbs?|localit(y|ies)|settlements?|neighbou?rhoods?|villages?|communes?"
+    r"|mesh ?block|suburbs?|localit(y|ies)|settlements?|neighbou?rhoods?|villages?|communes?"
     r"|authorit(y|ies)|constituenc(y|ies)|boards?|post ?codes?|sectors?|subdivisions?|zcta"
     r"|zip(code)?|[lm]?s?oas?|lad|[lu]tla|dz|sdz|da|ct|csd|gemeinden?|kreise?|bezirke?|ags|ars"
+    r"|(cod|lib)geo|regio|kommune|gemeente|comune|municipio"
     r"|(state|county)(fp|a)|(tract|blkgrp|block)(ce|a)|fips(tate|cty)"
 )
 _QUALIFIER = (
     r"census|lower|middle|upper|layer|tier|super|output|local|government|council|civil|data"
-    r"|intermediate|electoral|parliamentary|scottish|westminster|united|kingdom|uk|health"
+    r"|intermediate|electoral|parliamentary|scottish|westminster|united|kingdom|uk|health|administrative"
     r"|statistical|dissemination|territorial|small|geographic|national|regional|la|unit|v"
 )
 _AREA_WORDS = re.compile(rf"(({_QUALIFIER}|{_PLACE}) )*")
@@ -61,7 +62,7 @@ _ANOTHER_PLACE = re.compile(r"\b(of (?!(usual )?residence$)|ago|birth|type|size|
 
 # The patterns below are matched against a heading's `words`.
 _DATE = re.compile(
-    r"(?!.*\d )(.* )?(years?|yr|fy|date|time|period|month|quarter|qtr|week|census|jahr|zeit"
+    r"(?!.*(\d|\bper) )(.* )?(years?|yr|fy|date|time|period|month|quarter|qtr|week|census|jahr|zeit"
     r"|stichtag|ann[ée]e|a[ñn]o)( (of|end\w*) .*)?|(data|ref|time)(year|date|period)"
 )
 COUNTS = re.compile(r"count|observation|obs value|v4 \d")
@@ -84,17 +85,17 @@ YES_OR_NO = re.compile(
     r"|treat(ed|ment)|eligible|deprived|residential|border)\b.*"
 )
 REMARKS = re.compile(r"(.* )?((foot)?notes?|remarks?|comments?)")
+OF_PEOPLE = re.compile(r"(sex|gender|age(grp|group|band|cat)?|race|ethnic\w*)( \w+)?")
 CLASSES = re.compile(
-    r"(sex|gender|age|race|ethnic\w*|cause|tenure|indicator|measure|variable|category|age(grp|group|band|cat))"
-    r"( \w+)?"
+    rf"{OF_PEOPLE.pattern}|(cause|tenure|indicator|measure|variable|category)( \w+)?"
 )
-LEVELS = re.compile(r"(area|geo|geography|geographic|region) ?(type|level)|summary level|sumlev")
+LEVELS = re.compile(r"(area|geo|geography|geographic|region) ?(type|level)|summary level|sum ?lev")
 ALWAYS_CODES = re.compile(
-    r"(census )?tract|block group|post ?code|zip( ?code)?|zcta\d?|\w*fips|(state|county)fp\d*"
+    r"(census )?tract|block group|post ?code|zip( ?code)?|zcta\d?|\w* ?fips|(state|county) ?fp\d*"
     r"|(tract|blkgrp|block)ce\d*|(region|division|state|county|tract|blkgrp|block|place)a"
-    r"|fips(tate|cty)|sumlev|year|(create|extract|update)d? ?date"
+    r"|fips(tate|cty)|sum ?lev|year|(create|extract|update)d? ?date"
 )
-ROW_NUMBERS = re.compile(r"objectid|[fg]id|index|row( number| id)?|unnamed: 0")
+ROW_NUMBERS = re.compile(r"object ?id|[fg]id|index|row( number| id)?|unnamed: 0")
 SERIALS = re.compile(r"(.* )?(no|nr|num|level|table|version|edition|seq|order)")
 SUMS = re.compile(r"(.* )?(tot|total|sum|all)( .*)?")
 BOOKKEEPING = re.compile(
@@ -120,7 +121,8 @@ _COMPARISON = re.compile(
 )
 MEASUREMENTS = re.compile(
     r"%|\b(mean|average|rate|ratio|share|fraction|per|percent|index|score|area|density|km|x|y"
-    r"|long|rank|decile|quintile|expected|lower|upper|se|sd|cv|ci|error|wages|pay|amount|cost)\b"
+    r"|long|rank|decile|quintile|expected|lower|upper|se|sd|cv|ci|error|wages|pay|amount|cost"
+    r"|rolling|cum(ulative)?|s[im]r|e?asr|dsr)\b"
 )
 # These show a measurement as the whole of a heading, or at one end of it.
 _MEASURED = re.compile(
@@ -136,10 +138,9 @@ MAYBE_MEASURED = re.compile(
 
 @lru_cache(maxsize=2**16)
 def words(heading: str) -> str:
-    """A heading in small letters, with spaces between its words."""
-    return " ".join(
-        re.sub(r"[_.]|(?<=[a-z])-", " ", heading.replace("!!", ": ").casefold()).split()
-    )
+    """A heading in small letters, with spaces between its words, even in `CrudeRate`."""
+    spaced = re.sub(r"[_.]|(?<=[A-Za-z])-|(?<=[a-z])(?=[A-Z])", " ", heading.replace("!!", ": "))
+    return " ".join(spaced.casefold().split())
 
 
 def parse(heading: str) -> Heading:
@@ -156,7 +157,7 @@ def is_date(heading: str) -> bool:
 
 def names_areas(heading: str) -> bool:
     """ "Civil Parish 2022" does. "Floor area" and "Region of birth" have words that say not."""
-    text = " ".join(re.findall(r"[^\W\d_]+", parse(heading).stem.casefold()))
+    text = " ".join(re.findall(r"[^\W\d_]+", words(parse(heading).stem)))
     plainly = _AREA_WORDS.fullmatch(f"{text} ") and _AREA_WORD.search(text)
     return standards.is_geography(heading) or bool(plainly and text not in _NOT_ALONE)
 

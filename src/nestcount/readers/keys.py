@@ -42,19 +42,22 @@ def determines(one: NDArray, other: NDArray) -> bool:
 def settle_labels(table: Table) -> None:
     """Make areas, names and variables of the columns of labels whose role is still open."""
     _pair_up(table)
-    _find_totals(table)
     for column in table.having(None):
         if column.is_headed(headings.LEVELS):
             column.role = Role.IGNORE
             table.kinds_of_area = table.kinds_of_area or column
+    _fill_larger_areas(table)
+    _find_totals(table)
     areas = _areas(table)
     for column in areas:
         column.role = column.role or Role.AREA
     groups = groups_of(areas)
     keyed = groups.max() + 1 == len(groups)
     for column in table.having(None):
+        # One value throughout, such as `Female`, says what the table counts.
+        telling = table.long and not column.is_headed(headings.BOOKKEEPING)
+        narrows = column.size == 1 and (telling or column.is_headed(headings.OF_PEOPLE))
         describes = determines(groups, column.codes)
-        narrows = column.size == 1 and table.long and not column.is_headed(headings.BOOKKEEPING)
         column.role = Role.IGNORE if describes and not narrows else Role.VARIABLE
     for column in table.having(Role.VARIABLE):
         _spell_out(table, column)
@@ -106,7 +109,9 @@ def _in_order(codes: Column, names: Column) -> bool:
 def _share_stem(codes: Column, names: Column) -> bool:
     one, two = parse(codes.heading), parse(names.heading)
     alike = one.stem.casefold() == two.stem.casefold() and one.holds != two.holds
-    return alike and _in_order(codes, names)
+    # `Strata` and `Strata_Name` are variables and their values.
+    finer = 2 * names.size > 3 * codes.size and determines(names.codes, codes.codes)
+    return alike and _in_order(codes, names) and not (finer and one.holds == Holds.UNSAID)
 
 
 def _go_together(codes: Column, names: Column) -> bool:
@@ -139,6 +144,20 @@ def _find_totals(table: Table) -> None:
         column.put(totals & (column.codes == 0), TOTAL)
 
 
+def _fill_larger_areas(table: Table) -> None:
+    """Unless one column lists every level, rows of larger areas leave the smaller's blank."""
+    kinds, places = table.kinds_of_area, [x for x in table.having(None) if names_areas(x.name)]
+    if kinds and not any(x.codes.all() and x.size >= kinds.size for x in places):
+        for column in table.having(None):
+            blank = column.codes == 0
+            if blank.any() and determines(kinds.codes, blank):
+                column.put(blank, TOTAL)
+                if column in places or _surely_areas(column.name, column.distinct):
+                    column.role = Role.AREA
+                elif parse(column.heading).holds == Holds.CODES and not column.names:
+                    column.role = Role.IGNORE
+
+
 def _is_everything(label: str) -> bool:
     """ "All" and "All wards" are totals, where "All Saints" is a place."""
     match = _ALL.fullmatch(label)
@@ -163,6 +182,10 @@ def _areas(table: Table) -> list[Column]:
         # Any column follows from unique ids, so only its heading can show it to be their parents.
         others = [x for x in others if names_areas(x.heading) and 1 < x.size < first.size]
     found = known or [x for x in (first, *others) if _surely_areas(x.name, x.distinct)]
+    # One value down the first column is more often a table's name than its only area.
+    said = first in named or first.is_headed(headings.CLASSES) or headings.is_settlement(first.name)
+    if not found and first.size == 1 and free[2:] and not (said or is_area(first.words[0])):
+        raise table.error(NO_AREAS)
     if not found or (not known and first.size > max(column.size for column in found)):
         found.insert(0, first)
     wide = len(table.having(Role.COUNT)) > 1
@@ -224,11 +247,18 @@ def holds_labels(column: Column, first: Column) -> bool:
     kinds = column.kinds
     numbers = (kinds >= Kind.NUMBER).sum()
     if (kinds == Kind.TEXT).sum() <= 2 * numbers:
-        return _holds_codes(column, first)
+        return _holds_codes(column, first) or _holds_classes(column, first)
     texts = set(column.words[kinds == Kind.TEXT])
     marks = all(RANGE.fullmatch(word) or NO_FIGURE.fullmatch(word) for word in texts)
     banded = column.size > 1 and first.is_unique and not column.is_headed(headings.CLASSES)
     return not (marks and (banded or (numbers and len(texts) <= _MOST_MARKS)))
+
+
+def _holds_classes(column: Column, first: Column) -> bool:
+    """Ages may be numbers but for a few, such as `90+`. Unlike counts, each is in every area."""
+    if first.is_unique or column.size < 3 or Kind.TEXT not in column.kinds:
+        return False
+    return bool(_partners(column.codes, first.codes).min() == first.size > 2)
 
 
 def _holds_codes(column: Column, first: Column) -> bool:

@@ -60,7 +60,7 @@ def read_exports(
     return [part for export, table in pairs for part in _by_level(export, table.levels)]
 
 
-def read_population(source: Source, sheet: str | None = None, column: Roles = None) -> list[Export]:
+def read_population(source: Source, column: Roles = None) -> list[Export]:
     """Tables of those at risk. A column of populations is the count, and need not be whole."""
     # A role such as population=ignore is meant for the events' file.
     others = {
@@ -68,7 +68,9 @@ def read_population(source: Source, sheet: str | None = None, column: Roles = No
         for name, role in (column or {}).items()
         if roles.role_named(role) != Role.IGNORE or not AT_RISK.fullmatch(words(name.strip("*")))
     }
-    return read_exports(source, sheet, others, at_risk=True)
+    if isinstance(source, pd.DataFrame):
+        source = Grid.from_frame("The population", source)
+    return read_exports(source, None, others, at_risk=True)
 
 
 def refuse_unknown_columns(column: Roles, exports: Sequence[Export]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 
 from nestcount.readers import headings, times
-from nestcount.readers.export import PLACES, STUDY, WHOLE_STUDY, Role
+from nestcount.readers.export import PLACES, STUDY, TOTAL, WHOLE_STUDY, Role
 from nestcount.readers.headings import Holds, names_areas, names_counts, parse
 from nestcount.readers.keys import (
     NO_AREAS,
@@ -116,6 +116,7 @@ def _choose(table: Table, chosen: Mapping[str, Role]) -> list[Column]:
 def _infer(table: Table, named: list[Column], at_risk: bool, transposed: bool) -> None:
     """Find the times, the counts and what to ignore. Columns of labels are left without a role."""
     flags = [column for column in table.having(None) if _is_flag(column)]
+    table.ignore(x for x in table.having(None)[1:] if not x.codes.any() and holds_labels(x, x))
     table.ignore(flags)
     for column in table.having(None):
         if _lists_times(column):
@@ -194,7 +195,8 @@ def _join_times(table: Table) -> None:
             if form := _FINER_TIMES.get(headings.words(part.name)):
                 pairs = zip(year.words, part.words, strict=True)
                 joined = [form.format(one, other.lstrip("Qq")) for one, other in pairs]
-                if part is not year and all(map(times.canonical, set(joined))):
+                joined = [TOTAL if x == form.format(TOTAL, TOTAL) else x for x in joined]
+                if part is not year and all(map(times.canonical, set(joined) - {TOTAL})):
                     part.codes, part.role = table.codes_of(joined), Role.TIME
     found = sorted(table.having(Role.TIME), key=lambda column: -column.size)
     for column in found[1:]:
@@ -349,7 +351,8 @@ def _find_counts(table: Table, first: Column, numbers: list[Column], named: bool
     """
     rest = [column for column in numbers if not column.is_headed(headings.AT_RISK)]
     rest = [column for column in rest if column.codes.any()] or rest
-    last = (table.having(Role.COUNT) or rest or numbers or [first])[-1]
+    plainly = [column for column in rest if column.is_headed(headings.COUNTS)]
+    last = (table.having(Role.COUNT) or plainly or rest or numbers or [first])[-1]
     says_so = last.is_headed(headings.VALUES) and not first.is_unique
     for events in (x for x in rest if says_so and not named and x.is_headed(headings.EVENTS)):
         raise table.error(
@@ -416,9 +419,12 @@ def _settle_population(table: Table, numbers: list[Column], settled: bool, at_ri
 
 
 def _refuse_unpaired(table: Table, counts: list[Column], populations: list[Column]) -> None:
-    """One population serves a whole row. Several go with the counts in turn, year by year."""
+    """One population serves a whole row. Several go with the counts in turn, by year or class."""
     digits = [[re.findall(r"\d+", x.heading) for x in side] for side in (counts, populations)]
-    if len(populations) > 1 and digits[0] != digits[1]:
+    sides = [[set(headings.words(x.heading).split()) for x in y] for y in (counts, populations)]
+    one, other = ([sorted(x - set.intersection(*side)) for x in side] for side in sides)
+    swapped = one != other and sorted(one) == sorted(other)
+    if len(populations) > 1 and (swapped or digits[0] != digits[1]):
         raise table.error(
             f"the populations ({some(x.heading for x in populations)}) do not match the counts "
             "one by one. Put them in the same order, or in a file of their own for --population."

@@ -11,7 +11,7 @@ import pandas as pd
 
 from nestcount.readers import headings
 from nestcount.readers.export import CATEGORY, TOTAL, Export, Role
-from nestcount.readers.words import is_total, some
+from nestcount.readers.words import UNSTATED, is_total, some
 from nestcount.study.errors import NestcountError
 from nestcount.study.variables import TIME
 
@@ -22,32 +22,42 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
 )
 _FORMS = [
-    re.compile(form.format(y=f"(?P<year>{_YEAR})", m=f"(?P<month>{_MONTH})", s="[ ./,_-]+"), re.I)
+    re.compile(form.format(y=f"(?P<year>{_YEAR})", m=f"(?P<month>{_MONTH})", s="[ ./,_-]*"), re.I)
     for form in (
-        r"(?:census |zensus |mid[ -]|year |[cf]y ?|[xy])?{y}(?: census| a|jj00)?",
+        r"[xy]?{y}(?: a|jj00)?",
         r"c(?P<short>\d\d)",
-        r"(?:fy ?)?{y} ?(?:[-/\u2013_]|to) ?(?P<end>(?:19|20)\d\d|\d\d)(?: \w+ years?)?",
+        r"{y} ?(?:(?P<slash>/)|[-\u2013_]|to)? ?(?P<end>(?:19|20)\d\d|\d\d)(?: \w+ years?)?",
         r"{y}(?:[ ./-]|[ -]?m)?(?P<month>\d\d)(?: \(.*\))?",
-        r"{y}{s}(?P<month>\d)",
-        r"{y}(?P<end>\d\d)",
+        r"{y}[ ./_-](?P<month>\d)",
         r"(?P<month>\d\d?)[./-]{y}",
-        r"{y}[ ./_-]*q(?:uarter |tr ?)?(?P<quarter>[1-4])",
-        r"q(?:uarter |tr ?)?(?P<quarter>[1-4]){s}{y}",
-        r"{y}[ -]?w(?:eek )?(?P<week>\d\d?)",
+        r"{y}[ -]?w(?:eek )?(?P<week>\d\d?)(?: ending .*)?",
         r"{y}{s}{m}",
-        r"{m}[ ./,_-]*{y}",
-        r"{m}[ -](?P<short>\d\d)",
-        r"{y}[./-]?(?P<month>\d\d?)[./-]?(?P<day>\d\d?)(?:[ t]0?0:00\S*)?",
+        r"{m}{s}{y}",
+        r"(?:(?P<day>\d\d?)[ -]?)?{m}[ -](?P<short>\d\d)",
+        r"{y}[./-]?(?P<month>\d\d?)[./-]?(?P<day>\d\d?)",
         r"(?P<day>\d\d?)(?:st|nd|rd|th)?{s}{m}{s}{y}",
-        r"{m}{s}(?P<day>\d\d?){s}{y}",
+        r"{m}{s}(?P<day>\d\d?)[ ./,_-]+{y}",
         r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.{y}",
     )
 ]
-_SLASHED = re.compile(rf"(\d\d?)[/-](\d\d?)[/-]({_YEAR})(?: 0?0:00\S*)?")
-_REMARK = re.compile(r" ?(\((provisional|partial|revised|[pr]\))[^)]*\)?|\[[pr]\]|\*+)$", re.I)
+_QUARTER = re.compile(r"[ ./_-]*q(?:uarter |tr ?)?([1-4])(?:[ ./,_-]+|$)", re.IGNORECASE)
+_SLASHED = re.compile(rf"(\d\d?)[/-](\d\d?)[/-]({_YEAR}|(?<=/)\d\d)")
+# What surrounds a time: words that introduce it, midnight, and marks of footnotes.
+_TRIMMINGS = re.compile(
+    r"^([cz]ensus |mid[ -]|(year|week) (end\w+ )?|[acfs]ye? ?|as (at|of) |w/[ce] )| census$"
+    r"|[ t](0?0:00.*|12:00:00 am)"
+    r"| ?(\((provisional|partial|revised|note|[pr]\))[^)]*\)?|\[[^]]*\]|\*+$)|(?<=\d{4})[pr]$",
+    re.IGNORECASE,
+)
+# With a year, these alone make a time of any spelling, such as `Jul 2019-Jun 2020`.
+_CALENDAR = re.compile(
+    rf"{_MONTH}|spring|summer|autumn|fall|winter|term|year|quarter|week|end(ed|ing)|to|[hkqst]|kw"
+    r"|janvier|février|mars|avril|mai|jui\w+|août|\w+(em|o)bre|januar|februar|märz|ju[nl]io?|oktober"
+    r"|dezember|enero|febrero|marzo|abril|mayo|agosto"
+)
 _WITHIN = re.compile(
     rf"(?<![a-z\d])C\d\d(?![a-z\d])|(?<![\d$£€])(?:(?<![a-z])(?:{_MONTH})[ _.-]?|Q[1-4][ _-])?"
-    rf"{_YEAR}(?:[/-](?:{_YEAR}|\d\d)(?![\d-])|[ _-]?Q[1-4])?(?!\d)",
+    rf"{_YEAR}(?:[/-](?:{_YEAR}|\d\d)(?![\d-]))?(?:[ _-]?Q[1-4])?(?!\d)",
     re.IGNORECASE,
 )
 _PLAINLY_TIME = re.compile(r"date|(time )?period|month|week|qtr")
@@ -66,7 +76,7 @@ _MOST_SHORT_YEARS = 6
 _UNNAMED = re.compile(rf"{CATEGORY}|wafer|variable( \d+)?|name|key|column")
 # When a person arrived or a house was built is a class of those counted at one time.
 _OF_A_RECORD = re.compile(
-    r"arriv|birth\b|born|built|construct|marri|moved|cohort|immigra|entry|entered|\bago\b"
+    r"arriv|birth\b|born|buil[dt]|construct|marri|moved|cohort|immigra|entry|entered|\bago\b"
 )
 _OF_CODES = re.compile(r"industr|occupa|digit|naics|sic|soc\b|class|income|rent|post|zip")
 _YEAR_AS_CLASS = re.compile(
@@ -85,32 +95,58 @@ _OF_THE_FILE = re.compile(
 
 def canonical(text: str) -> str | None:
     """A time's name, such as 2021, 2019-20, 2031-Q1, 2031-03 or 2031-03-31. None for other text."""
-    text = re.sub(r"^([12])[ ,.](?=\d{3}$)", r"\1", _REMARK.sub("", text.strip()))
+    text = re.sub(r"^([12])[ ,.](?=\d{3}$)", r"\1", _trimmed(text))
+    if quarter := _QUARTER.search(text):
+        year_name = canonical(text.replace(quarter[0], ""))
+        return year_name and f"{year_name}-Q{quarter[1]}"
     for match in filter(None, (form.fullmatch(text) for form in _FORMS)):
         parts = match.groupdict()
-        year = int(parts.get("year") or _full_year(parts["short"]))
+        year = _full_year(parts.get("year") or parts["short"])
         if end := parts.get("end"):
-            if len(end) == 4 and int(end) > year:
-                return f"{year}-{end}"
-            if len(end) == 2 and (int(end) == (year + 1) % 100 or int(end) > max(12, year % 100)):
+            end = end[2:] if parts["slash"] and int(end) == year + 1 else end
+            if int(end) == (year + 1) % 100 or int(end) > (
+                year if end[2:] else max(12, year % 100)
+            ):
                 return f"{year}-{end}"
         elif text_month := parts.get("month"):
             name = text_month[:3].casefold()
             month = _MONTHS.index(name) + 1 if name in _MONTHS else int(name)
             day = int(parts.get("day") or 1)
             if 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1]:
-                return f"{year}-{month:02}" + f"-{day:02}" * ("day" in parts)
-        elif "week" in parts:
-            return f"{year}-W{int(parts['week']):02}"
+                return f"{year}-{month:02}" + f"-{day:02}" * bool(parts.get("day"))
         else:
-            return f"{year}-Q{parts['quarter']}" if "quarter" in parts else str(year)
+            return f"{year}-W{int(parts['week']):02}" if "week" in parts else str(year)
     return None
+
+
+def years_of(time: str) -> list[str]:
+    """The years that a time pools, as `2018-20` does, or else the one in which it starts."""
+    if span := re.fullmatch(rf"({_YEAR})-({_YEAR}|1[3-9]|[2-9]\d)", time):
+        first, last = int(span[1]), _full_year(span[2])
+        if last > first + (len(span[2]) == 2):
+            return list(map(str, range(first, last + 1)))
+    return re.findall(_YEAR, time)[:1]
+
+
+def _trimmed(text: str) -> str:
+    return _TRIMMINGS.sub("", text.strip())
+
+
+def _is_time(label: str, headed: bool) -> bool:
+    """Under a heading of dates, any text with a year in it is one."""
+    text = _trimmed(label).casefold()
+    if canonical(text) or _SLASHED.fullmatch(text):
+        return True
+    words = re.findall(r"[^\W\d_]+", text)
+    dated = re.search(rf"(?<!\d){_YEAR}(?!\d)", text) and not _YEAR_AS_CLASS.search(text)
+    return bool(dated and (headed or (words and all(map(_CALENDAR.fullmatch, words)))))
 
 
 def lists_times(heading: str, labels: Collection[str]) -> bool:
     """Whether a variable says when the counts were made. Some codes look like years."""
     name = headings.words(headings.parse(heading).stem)
     labels = [label for label in labels if label and not _adds_up(label)]
+    labels = [x for x in labels if not (UNSTATED.match(x) and headings.is_date(name))]
     if not labels or _OF_A_RECORD.search(name):
         return False
     if _PLAINLY_TIME.fullmatch(name) and not any(_YEAR_AS_CLASS.search(x.lower()) for x in labels):
@@ -121,12 +157,12 @@ def lists_times(heading: str, labels: Collection[str]) -> bool:
         return True
     if (_UNNAMED.fullmatch(name) or headings.is_date(name)) and all(map(_PERIOD.fullmatch, labels)):
         return len(labels) > 1
-    if not all(canonical(label) or _SLASHED.fullmatch(label) for label in labels):
+    if not all(_is_time(label, headings.is_date(name)) for label in labels):
         return False
     if headings.is_date(name):
         return True
     coded = headings.parse(heading).holds == headings.Holds.CODES or _OF_CODES.search(name)
-    years = all(re.search(rf"(?<!\d){_YEAR}(?!\d)|^\D{{3,}}\d\d$", label) for label in labels)
+    years = all(re.search(rf"(?<!\d){_YEAR}(?!\d)|(\D{{3}}|/\d+/)\d\d$", label) for label in labels)
     return years and not coded and not headings.names_areas(heading)
 
 
@@ -213,7 +249,7 @@ def _may_be_times(export: Export, dated: list[str], labels: list[str]) -> Nestco
 
 
 def _full_year(digits: str) -> int:
-    return 1950 + (int(digits) + 50) % 100
+    return int(digits) if digits[2:] else 1950 + (int(digits) + 50) % 100
 
 
 def _adds_up(label: str) -> bool:
@@ -222,21 +258,20 @@ def _adds_up(label: str) -> bool:
 
 def _names(export: Export, labels: list[str]) -> list[str]:
     """Where dates could have the day or the month first, the day is the part that never changes."""
-    dates = [match.groups() for label in labels if (match := _SLASHED.fullmatch(label))]
+    slashed = {x: match for x in labels if (match := _SLASHED.fullmatch(_trimmed(x)))}
+    dates = [match.groups() for match in slashed.values()]
     readings = [
-        [canonical(f"{date[2]}-{date[1 - day]}-{date[day]}") for date in dates] for day in (0, 1)
+        [canonical(f"{_full_year(x[2])}-{x[1 - day]}-{x[day]}") for x in dates] for day in (0, 1)
     ]
     possible = [day for day in (0, 1) if all(readings[day])]
     steady = [day for day in possible if len({date[day] for date in dates}) == 1]
     if not possible or (len(possible) > 1 and not steady and readings[0] != readings[1]):
         raise NestcountError(
             f"{export.name}: it is unclear which is the day and which the month in "
-            f"{some(filter(_SLASHED.fullmatch, labels))}. Write dates as in 2031-03-25."
+            f"{some(slashed)}. Write dates as in 2031-03-25."
         )
-    read = iter(readings[(steady or possible)[0]])
-    names = [next(read) if _SLASHED.fullmatch(label) else canonical(label) for label in labels]
-    pairs = zip(labels, names, strict=True)
-    return [TOTAL if _adds_up(label) else name or label for label, name in pairs]
+    read = dict(zip(slashed, readings[(steady or possible)[0]], strict=True))
+    return [TOTAL if _adds_up(x) else read.get(x) or canonical(x) or x for x in labels]
 
 
 def _dated(export: Export, variable: str, names: list[str]) -> Export:
@@ -265,7 +300,9 @@ def _within(export: Export, variable: str, labels: list[str]) -> list[tuple[str,
         found = _WITHIN.findall(label)
         if len(found) == 1 and (time := canonical(found[0])):
             rest = re.sub(
-                rf"(?i)(census[ _])?\(?{re.escape(found[0])}([ _]census)?\)?", "\0", label
+                rf"(?i)(census[ _])?\(?{re.escape(found[0])}([ _]census)?\)?( ?\[.*\])?",
+                "\0",
+                label,
             )
             rest = re.sub(r"(?<=.)([ _.:,|-]*)\0[ _.:,|-]*(?=\w)", r"\1", rest)
             parts[label] = time, rest.replace("\0", "").strip(" _.:,|-")

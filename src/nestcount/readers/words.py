@@ -21,6 +21,8 @@ _BLANKED = re.compile(
 )
 # These may as well be labels, so they are text until they are found among counts.
 NO_FIGURE = re.compile(r"missing|not (available|applicable)|no data", re.IGNORECASE)
+# Labels of records whose class is not known.
+UNSTATED = re.compile(r"unk(nown)?\b|missing|unspecified|not (stated|known|recorded)", re.I)
 RANGE = re.compile(
     r"(?:between|from) (?P<from>\d+) (?:and|to) (?P<to>\d+)"
     r"|(?P<first>\d+)(?: ?[-\u2013] ?| to | or )(?P<last>\d+)"

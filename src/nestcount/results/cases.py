@@ -1,8 +1,9 @@
 """Users' cases and standards, as files, frames or mappings, matched to regions and categories."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -11,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from nestcount.readers.words import fold, some
+from nestcount.readers.words import fold, is_total, some
 from nestcount.results.region_choice import read_file
 from nestcount.results.regions import Regions, marks
 from nestcount.results.selection import (
@@ -102,35 +103,56 @@ def read_weights(names: CategoryNames, source: Numbers, what: str) -> tuple[Grou
         file = read_file(source)
         column = file.find("weight", "rate") or file.rows.columns[-1]
         source = file.rows.assign(**{column: _counts(file, column)})
-        label = file.find("category") or next((x for x in file.rows if x != column), column)
+        others = [name for name in file.rows if name != column]
         variables = [file.find(one.name) for one in names.queries.variables if one.name != TIME]
-        labels = [x for x in variables if x and x != column] or [label]
+        label = file.find("category") or next(iter(others), column)
+        labels = [x for x in variables if x in others] or [label]
+        labels = others if source.dropna(how="all").duplicated(labels).any() else labels
         source = source.dropna(how="all").set_index(labels)[column]
     if not isinstance(source, pd.DataFrame) and (keyed := pd.Series(source)).index.nlevels > 1:
         source = keyed.set_axis([SEPARATOR.join(map(str, key)) for key in keyed.index])
     series = as_lookup(source, what)
     if series.empty:
         raise NestcountError(f"The {what} is empty.")
+    # A table of weights may end with their sum.
+    series = series if len(series) < 3 else series[[not is_total(str(x)) for x in series.index]]
     message = f"The {what} gives {{!r}} {{}}, which is not a number from 0 up."
     numbers = _numbers(series.astype(object).fillna("nothing"), message)
     if not numbers.any():
         raise NestcountError(f"The {what} is 0 for every category.")
-    if what == "standard" and not all(map(names.knows, series.index)):
-        subtotals = names.queries.names[len(names.queries.categories) :]
-        for values in (*(one.values for one in names.queries.variables), subtotals):
-            if shared := _shared_bands(list(series.index), values):
-                groups = names.groups({" + ".join(own): own for _, own in shared})
-                return groups, np.array([numbers[rows].sum() for rows, _ in shared])
-    groups, number = _named_groups(names, series.index.to_series())
+    named = what != "standard" or all(map(names.knows, series.index)) or series.index.has_duplicates
+    if not named and (members := _regrouped(list(map(str, series.index)), names)):
+        keys = [" + ".join(own) for own in members]
+        groups = names.groups(dict(zip(keys, members, strict=True)))
+        numbers = np.bincount(pd.Series(keys).factorize()[0], numbers)
+        number = np.arange(len(numbers))
+    else:
+        groups, number = _named_groups(names, series.index.to_series())
     require_apart(names.queries, groups.take(number), f"the {what}")
     return groups, numbers
 
 
-def _shared_bands(labels: list[str], values: Sequence[str]) -> list[tuple[list[int], list[str]]]:
-    """Match a standard's bands to a variable's, where either may be the finer at any age.
+def _regrouped(labels: list[str], names: CategoryNames) -> list[list[str]]:
+    """Each of a standard's labels as the fit's, where its bands, alone or by sex, are others."""
+    queries, parts = names.queries, [label.split(SEPARATOR) for label in labels]
+    choices = [*(one.values for one in queries.variables), queries.names[len(queries.categories) :]]
+    for at, values in product(range(min(map(len, parts))), choices):
+        if bands := _shared_bands(list(dict.fromkeys(own[at] for own in parts)), values):
+            return [
+                [SEPARATOR.join([y, *x[:at], *x[at + 1 :]]) for y in bands[x[at]]] for x in parts
+            ]
+    if all(re.search(r"\d", label) for label in labels):
+        raise NestcountError(
+            f"The standard's bands ({some(labels)}) do not line up with the fit's. They may be "
+            "finer or broader, but must cover the same range, and may not straddle one."
+        )
+    return []
 
-    Each match has the numbers of some labels, and the values that cover the same range. There are
-    none unless every label is matched, and no two bands straddle each other.
+
+def _shared_bands(labels: list[str], values: Sequence[str]) -> dict[str, list[str]]:
+    """For each of a standard's bands, the values that hold it or that it holds.
+
+    There are none unless every label is matched, and no two bands straddle each other.
     """
     from nestcount.assembly.labels.terms import find_band, settled  # Slow to import.
 
@@ -139,14 +161,14 @@ def _shared_bands(labels: list[str], values: Sequence[str]) -> list[tuple[list[i
         bands = settled(list(found.values()))
         return sorted((x.start, x.stop, n) for n, x in zip(found, bands, strict=True))
 
-    theirs, ours, shared = series(labels), series(values), []
+    theirs, ours, shared = series(labels), series(values), dict[str, list[str]]()
     edges = [{edge for band in side for edge in band[:2]} for side in (theirs, ours)]
     for start, stop in pairwise(sorted(edges[0] & edges[1])):
         sides = [[x for x in side if start <= x[0] and x[1] <= stop] for side in (theirs, ours)]
         tiled = all([start, *(x[1] for x in own)] == [*(x[0] for x in own), stop] for own in sides)
         if tiled and min(map(len, sides)) == 1:
-            shared.append(([x[2] for x in sides[0]], [values[x[2]] for x in sides[1]]))
-    return shared if sum(len(rows) for rows, _ in shared) == len(labels) else []
+            shared |= {labels[x[2]]: [values[y[2]] for y in sides[1]] for x in sides[0]}
+    return shared if len(shared) == len(labels) else {}
 
 
 def require_apart(queries: Queries, groups: Groups, what: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nestcount.readers.times import canonical
 from nestcount.readers.words import clean, fold
 from nestcount.store.posterior import Posterior
 from nestcount.study.areas import Areas
@@ -211,6 +212,7 @@ def time_number(queries: Queries, time: object) -> int:
     if queries.time is None:
         raise NestcountError("This needs a fit of several times, and this one has only one.")
     times, text = [fold(value) for value in queries.time.values], fold(str(time))
+    text = text if text in times else fold(canonical(text) or text)
     if text not in times:
         raise NestcountError(
             f"Unknown time {time!r}. The fit has {', '.join(queries.time.values)}."

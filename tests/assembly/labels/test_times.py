@@ -97,9 +97,10 @@ def test_files_that_disagree_are_offered_dates():
 
 
 def at_risk(events, people):
-    events, people = relate(events), relate(people).queries
-    members, stratum = strata(events.queries, people, events.times)
-    rows = [[people.categories[k] for k in np.flatnonzero(row)] for row in members.toarray()]
+    events, people = relate(events), relate(people)
+    members, stratum = strata(events, people, [])
+    names = people.queries.categories
+    rows = [[names[k] for k in np.flatnonzero(row)] for row in members.toarray()]
     return {name: rows[own] for name, own in zip(events.queries.categories, stratum, strict=True)}
 
 

@@ -21,6 +21,8 @@ _ANY_RUN = 2.0
 _COVERED = 0.5
 # What a row outside every family costs, where all are expected to be in one.
 _LONE = 4.0
+# The evidence needed for parents that are listed apart from their children.
+_BLOCK = 5.0
 _MOST_COLUMNS = 24
 # A long list of ids that look alike is searched for families only if this many rows show one.
 _FIRST_ROWS = 300
@@ -97,6 +99,16 @@ class RowSums:
                     family = family._replace(evidence=_STANDS_OUT)
                 families += [family] if family.evidence > 0 else []
         return found
+
+    def block_of_parents(self) -> NDArray:
+        """A few rows at one end of the table, if they add up to the same as all the rest."""
+        for rows in (np.arange(len(self)), np.arange(len(self))[::-1]):
+            cut = int(abs(self.sizes[rows].cumsum() - self.sizes.sum() / 2).argmin()) + 1
+            if 1 < cut <= len(rows) / 3:
+                gap = Gap(*(self.spans.at(x).sum(axis=0).at(None) for x in np.split(rows, [cut])))
+                if self._evidence(gap, rows[[cut - 1]])[0] > _BLOCK:
+                    return np.isin(range(len(self)), rows[:cut])
+        return np.zeros(len(self), dtype=bool)
 
     def evidence(self, families: Sequence[Family]) -> float:
         """The log odds of a whole pattern. Each plain row beside a parent counts against it."""

@@ -17,6 +17,7 @@ from nestcount.assembly.labels.selection import patterns_without_labels
 from nestcount.assembly.labels.vocabulary import TOTALS, words_of
 from nestcount.noise.law import Law
 from nestcount.readers import standards
+from nestcount.readers.agencies.united_kingdom import larger_areas
 from nestcount.readers.headings import holds_names, names_areas
 from nestcount.readers.words import code_in, counted, fold, matches, option, some, usual_codes
 from nestcount.study.errors import NestcountError
@@ -64,6 +65,8 @@ def by_level(
     if level:
         # The file's areas are areas, unless the numbers say otherwise. Other rows are left out.
         parents &= listed & settled
+    elif not parents.any():
+        parents = sums.block_of_parents()
     if not parents.any():
         return [table]
     # The user may know the parents better than small counts show them.
@@ -140,7 +143,7 @@ def _matched(table: AreaTable, patterns: Sequence[str], gazetteer: Gazetteer | N
 
 
 def _total_rows(table: AreaTable) -> NDArray:
-    """Rows such as `Grand total` or `All wards`, and one whose only cell has a column to itself."""
+    """Rows such as `All wards`, or with a region's code, or whose only cell has its own column."""
     worded = np.zeros(len(table.labels), dtype=bool)
     for row, label in enumerate(table.labels):
         if not label.isdecimal() and (words := words_of(label)):
@@ -151,7 +154,8 @@ def _total_rows(table: AreaTable) -> NDArray:
     apart = (given.sum(axis=1) == 1) & ~(given & (given.sum(axis=0) > 1)).any(axis=1)
     above = counts.max(axis=1) >= counts[~apart].sum(axis=0).max(initial=0)
     large = counts.sum(axis=1) >= np.median(counts.sum(axis=1))
-    return (worded & large & ~worded.all()) | (apart & above & (apart.sum() == 1))
+    coded = np.isin(table.labels, larger_areas(table.labels))
+    return coded | (worded & large & ~worded.all()) | (apart & above & (apart.sum() == 1))
 
 
 def _without(table: AreaTable, totals: NDArray, notes: list[str]) -> AreaTable:

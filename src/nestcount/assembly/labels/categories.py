@@ -23,13 +23,17 @@ _Cell = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class Categories:
-    """`members[column]` numbers the categories that a column adds up, whatever its time."""
+    """`members[column]` numbers the categories that a column adds up, whatever its time.
+
+    `filters` are the variables that have one value throughout, as in a table of women.
+    """
 
     names: list[str]
     members: Mapping[Column, frozenset[int]]
     variables: tuple[Variable, ...]
     notes: Sequence[str] = field(default_factory=list)
     doubts: Sequence[Doubt] = field(default_factory=list)
+    filters: Sequence[Variable] = ()
 
     def of(self, column: Column) -> tuple[str, ...]:
         return tuple(self.names[category] for category in sorted(self.members[column]))
@@ -72,7 +76,8 @@ def cross(trees: Sequence[Hierarchy], columns: Sequence[Column]) -> Categories:
             f"No label covers {counted(missing, 'combination')} of the variables' values, so the "
             "study leaves them out. If the table goes on in another file, give that too."
         )
-    return Categories(names, members, tuple(variables), notes)
+    filters = [Variable.of(_title(x), y) for x, y in zip(trees, texts, strict=True) if len(y) == 1]
+    return Categories(names, members, tuple(variables), notes, filters=filters)
 
 
 def _in_order(tree: Hierarchy) -> list[int]:

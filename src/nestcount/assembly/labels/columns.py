@@ -39,13 +39,14 @@ class Columns(NamedTuple):
     """Each of `tables` has a column per query. `labels` gives each published label's categories.
 
     Where columns of one file disagree about one query, the file gives several tables. `times` are
-    those that the tables show, if any.
+    those that the tables show, if any, and `filters` the variables that have a single value.
     """
 
     queries: Queries
     tables: list[AreaTable]
     labels: Labels
     times: Times = ()
+    filters: Sequence[Variable] = ()
 
 
 def relate_columns(
@@ -67,7 +68,7 @@ def relate_columns(
     queries, query_of, labels = _queries(found, times)
     by_table = grouped(columns, lambda column: column.table)
     arranged = [x for table in tables for x in _arranged(by_table[table], query_of, queries)]
-    return Columns(queries, arranged, labels, tuple(filter(None, times)))
+    return Columns(queries, arranged, labels, tuple(filter(None, times)), found.filters)
 
 
 def _declared_alike(tables: Sequence[AreaTable]) -> list[AreaTable]:

@@ -11,7 +11,7 @@ import numpy as np
 from nestcount.assembly.area_table import AreaTable
 from nestcount.assembly.labels.vocabulary import sounds_total
 from nestcount.readers.export import TOTAL
-from nestcount.readers.times import canonical
+from nestcount.readers.times import canonical, years_of
 from nestcount.readers.words import counted, matches, option, some
 from nestcount.study.errors import NestcountError, unknown_name
 from nestcount.study.variables import SEPARATOR
@@ -67,11 +67,12 @@ def span_name(times: Times) -> str:
 
 
 def every_time(tables: Sequence[AreaTable]) -> list[str]:
-    """`Week 9` comes before `Week 10`. Times without numbers keep the order that they came in."""
+    """`Week 9` comes before `Week 10`. Times in words, such as seasons, keep their order."""
     texts = dict.fromkeys(x for table in tables for x in _texts(table) if x not in ("", TOTAL))
     times = [text for text in texts if _meant(text, texts) == (text,)]
+    keys = {x: canonical(x) or "".join(years_of(x)) or x for x in times}
     if all(re.search(r"\d", time) for time in times):
-        times.sort(key=lambda time: re.sub(r"\d+", lambda digits: digits[0].zfill(12), time))
+        times.sort(key=lambda time: re.sub(r"\d+", lambda digits: digits[0].zfill(12), keys[time]))
     return times
 
 
@@ -123,9 +124,8 @@ def _own_times(table: AreaTable, every: Sequence[str]) -> list[Times]:
 
 def _meant(text: str, others: Collection[str]) -> Times:
     """`2011-2019` adds up years that are all listed, and one census's day is in its year."""
-    if span := re.fullmatch(r"(\d{4})-(\d{4})", text):
-        years = tuple(map(str, range(int(span[1]), int(span[2]) + 1)))
-        return years if years and all(x in others for x in years) else (text,)
+    if (years := years_of(text))[1:] and all(x in others for x in years):
+        return tuple(years)
     if re.fullmatch(r"\d{4}-\d\d-\d\d", text) and text[:4] in others:
         alone = not any(x.startswith(f"{text[:4]}-") and x != text for x in others)
         return (text[:4],) if alone else (text,)

@@ -205,7 +205,7 @@ def _kept(steps: Path, under_total: bool) -> tuple[Path, bool]:
 
 def _sexes(terms: dict[str, Term]) -> dict[str, Term]:
     """Beside a male and a female, `Persons` adds them up."""
-    spellings = [MALE | {"m"}, FEMALE | {"f"}, PERSONS | {"p", "t"}]
+    spellings = [MALE | {"m"}, FEMALE | {"f"}, PERSONS | {"p", "t", "both"}]
     meanings = dict(zip([*SEX_TERMS, WHOLE], spellings, strict=True))
     found = {}
     for text, term in terms.items():

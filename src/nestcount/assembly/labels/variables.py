@@ -162,6 +162,8 @@ def _nested(layout: _Layout) -> _Layout:
 
 def _crossed(texts: list[str]) -> list[list[str]]:
     """The variables of a cross-table whose labels are single texts, such as `Owned_M`."""
+    if {"m0", "f0"} <= {fold(text[:2]) for text in texts}:
+        texts = [re.sub(r"(?i)^([mf])(?=\d)", r"\1_", text) for text in texts]
     labels = list(dict.fromkeys(texts))
     found = crossed_values(labels)
     if not found[1:] and (cells := [x for x in labels if not counts_everyone(x)]) != labels:

@@ -112,7 +112,9 @@ def sounds_total(text: str) -> bool:
 def unit_named(label: str) -> str | None:
     """The kind of thing that a label says that it counts, such as `housing_units` does."""
     if SEPARATOR in label:
-        return next(filter(None, map(unit_named, label.split(SEPARATOR)[::-1])), None)
+        # `Persons` beside `Admissions` is both sexes.
+        parts = sorted(label.split(SEPARATOR), key=lambda part: fold(part) != "persons")
+        return next(filter(None, map(unit_named, parts[::-1])), None)
     opening = takewhile(lambda word: not _DESCRIBES.fullmatch(word), words_of(label))
     words = [word.rstrip("0123456789") for word in opening]
     last = (unit for unit, names in _THINGS.items() if names.intersection(words[-1:]))

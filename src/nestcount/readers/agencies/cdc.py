@@ -22,6 +22,8 @@ _AREAS = re.compile(
     r"(region|division))( of (residence|occurrence))?",
     re.IGNORECASE,
 )
+_CAUSES = re.compile(r"([A-Z]\d\d(?:\.\d)?)(?:- ?\*?([A-Z]\d\d(?:\.\d)?))?")
+_SITES = re.compile(r"(\d{5})(?:-(\d{5}))?")
 _RULE = re.compile(r"suppressed (?:when|if)[^.]*?(?:less|fewer) than (\d\d?)\b")
 
 
@@ -44,8 +46,12 @@ def recognise(grid: Grid) -> Table | None:
     footer = " ".join(table.footer)
     counts = table.declare(table.find(_COUNTS) or table["population"], Role.COUNT)
     table.long, table.counting = True, counts.heading.replace("Count", "Cases")
-    for column in table.matching("(total )?population"):
-        column.role = column.role or Role.POPULATION
+    # Infants' deaths are per birth. Months and places of death have no population.
+    for column in table.matching("(total |female )?population|births"):
+        if not table.having(Role.POPULATION) and np.isfinite(column.values).any():
+            column.role = column.role or Role.POPULATION
+    if table.find("(mcd - |multiple cause).* code"):
+        table.counting += " (multiple responses)"
     table.ignore(table.columns)
     _read_query(table, footer)
     if counts.heading.casefold() != "population":
@@ -67,12 +73,34 @@ def _declare_groups(table: Table) -> list[Column]:
             codes.respell(lambda code, width=width: code.zfill(width * code.isdecimal()))  # type: ignore[misc]
         elif name.startswith("Yearly") or times.lists_times(name, codes.distinct):
             role = Role.TIME
+            if "week" in name.casefold():
+                codes.respell(lambda code: code.replace("/", "-W"))
+        elif re.search("(?i)cause list|cancer sites", name):
+            _nest_causes(codes, names)
         groups.append(table.declare(codes, role, name, names))
     # A year's total over its months would pass for one more time.
     totals = [column.is_in(TOTAL.__eq__) for column in table.having(Role.TIME)]
     if len(totals) > 1:
         table.keep_rows(np.all(totals, axis=0) | ~np.any(totals, axis=0))
     return groups
+
+
+def _nest_causes(codes: Column, names: Column) -> None:
+    """Lists mix causes and their parts. A part is named after those whose codes span its own."""
+    codes.put(names.is_in(re.compile("All .* Combined").fullmatch), TOTAL)
+    spans = {
+        name: [(x, f"{y or x}~") for x, y in _CAUSES.findall(name) or _SITES.findall(code)]
+        for code, name in codes.beside(names).items()
+    }
+
+    def holds(whole: str, part: str) -> bool:
+        inside = (any(a <= x and y <= b for a, b in spans[whole]) for x, y in spans[part])
+        return bool(spans[part]) and spans[whole] != spans[part] and all(inside)
+
+    above = {part: [whole for whole in spans if holds(whole, part)] for part in spans}
+    names.respell(
+        {x: ": ".join([*sorted(y, key=lambda z: len(above[z])), x]) for x, y in above.items()}
+    )
 
 
 def _setting(footer: str, name: str) -> str:
@@ -89,10 +117,10 @@ def _read_query(table: Table, footer: str) -> None:
         places = re.findall(r"\((\d\d|\d{5})\)", _setting(footer, "States?"))
         level = "County" if len("".join(places)) == 5 else "State"
         table.declare(table.add(level, places if len(places) == 1 else [TOTAL]), Role.AREA)
-    if re.fullmatch(r"\d{4}(; \d{4})*", text := _setting(footer, "Year(?:/Month)?")):
-        years = text.split("; ")
+    years = [times.canonical(x) or "" for x in _setting(footer, "Year(?:/Month)?").split("; ")]
+    if not years[1:] or all(map(str.isdecimal, years)):
         running = len(years) > 1 and int(years[-1]) - int(years[0]) + 1 == len(years)
-        table.date = f"{years[0]}-{years[-1]}" if running else text
+        table.date = f"{years[0]}-{years[-1]}" if running else "; ".join(years)
 
 
 def _read_suppression(table: Table, counts: Column, footer: str) -> None:

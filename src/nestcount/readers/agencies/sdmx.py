@@ -72,12 +72,19 @@ def recognise(grid: Grid) -> Table | None:
             _declare_areas(table, part, in_new_zealand)
         elif _TIMES.fullmatch(id):
             table.declare(part, Role.TIME, part.name, part.names)
-        elif not (id == "STATE" and areas) and not (id == "MEASURE" and part.size == 1):
+        elif areas and (id == "STATE" or _describes(part, areas[0])):
+            continue
+        elif id != "MEASURE" or part.size > 1:
             table.declare(part, Role.VARIABLE, part.name, part.names)
             part.respell(dict.fromkeys(_totals(part, counts, in_new_zealand)[:1], TOTAL))
     _only_counts(table, parts)
     table.ignore(table.columns)
     return table
+
+
+def _describes(part: Column, areas: Column) -> bool:
+    """Whether a dimension only gives each area's level or country."""
+    return 1 < part.size < areas.size and determines(areas.codes, part.codes)
 
 
 def _from_tsv(grid: Grid) -> Grid:

@@ -1,6 +1,7 @@
 """The United Kingdom: the ONS and Nomis, Scotland's Census, NISRA and Stat-Xplore."""
 
 import re
+from collections import Counter
 
 import numpy as np
 
@@ -47,6 +48,9 @@ _PREFIXES = {
     "countries": "K02 K03 K04",
 }
 _LEVELS = {prefix: level for level, prefixes in _PREFIXES.items() for prefix in prefixes.split()}
+_RANKS = {"LAD": 1, "county": 2, "region": 3, "country": 4, "countries": 5}
+# Counties have districts of their own kinds, and stand beside the others.
+_HOLDS = {"E10": "E07", "E11": "E08"}
 
 _AREAS = "geography"
 _BOILERPLATE = re.compile(r"; measures: Value|Rural Urban: Total; |; Rural Urban: Total", re.I)
@@ -85,6 +89,20 @@ def _levels(codes: list[str]) -> dict[str, str]:
     if "E12" in prefixes and "E92" not in prefixes:
         names["W92"] = "region"
     return {code: names[code[:3]] for code in codes}
+
+
+def larger_areas(codes: list[str]) -> list[str]:
+    """Those of a list of codes whose kind shows that they hold others in it."""
+    kinds = {x: x[:3] for x in codes if x[:3] in _LEVELS and re.fullmatch(_CODE, x)}
+    listed = Counter(kinds.values())
+
+    def holds_others(kind: str) -> bool:
+        within = (x for x in listed if _RANKS.get(_LEVELS[x], 0) < _RANKS.get(_LEVELS[kind], 0))
+        inside = [x for x in within if x.startswith(_HOLDS.get(kind, kind[0].strip("K")))]
+        return sum(listed[x] for x in inside) > listed[kind]
+
+    larger = set(filter(holds_others, listed))
+    return [code for code, kind in kinds.items() if kind in larger]
 
 
 def _bulk(grid: Grid) -> Table | None:

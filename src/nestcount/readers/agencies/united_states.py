@@ -39,7 +39,8 @@ _PIECES = {
 _NOT_COUNTS = r"(.*!!)?(annotation of|margin of error|percent margin).*"
 _NOT_COUNT_IDS = r"\w+_\d+(P?(M|MA|EA|NA)|PE|P)|\w+ERR|POPGROUP.*|ucgid|sumlevel|geocomp"
 _VARIABLE = r"[A-Z]+\d+[A-Z]?_(C\d\d_)?\d{3,4}[EN]|[PH](CT)?\d{3}[A-Z]?\d{3}"
-_LINE = re.compile(r"([A-Z][A-Z\d]+?)_?(\d{3}|(?<=_)\d{4})[EN]?")
+# NHGIS's time series end in a year instead.
+_LINE = re.compile(r"(?!\w{3}[A-Z]{2}(?:19|20)\d\d$)([A-Z][A-Z\d]+?)_?(\d{3}|(?<=_)\d{4})[EN]?")
 _DETAILED = re.compile(r"([BCPH]|[PH]CT)\d+[A-Z]?_|[PH](CT)?\d{3}[A-Z]?\d{3}$", re.IGNORECASE)
 # The survey's best-known tables of medians and means, which nothing else shows to be so.
 _MEDIANS = r"B(01002|19013|19049|19083|19113|19301|20002|25010|25035|2505[789]|25064|2507[1678])\w+"
