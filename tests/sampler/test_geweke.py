@@ -71,6 +71,9 @@ def drifts(blank, paper, runs, spoil=lambda chain: None):
             for move in (each for each in chain.moves if each.name != "imputation"):
                 move.step(rng, False)
         last.append(measure(counts))
+    for number, effects in enumerate([] if paper else chain.prior.terms.effects):
+        absent = np.delete(effects.values, chain.prior.structure.components(number), axis=0)
+        assert not absent.any(), "a term that the prior lacks has moved"
     ranks = pd.DataFrame(first + last).rank(pct=True) - 0.5
     before, after = ranks[:runs], ranks[runs:].reset_index(drop=True)
     changes = pd.concat([after - before, (after**2 - before**2).add_suffix(", spread")], axis=1)

@@ -262,11 +262,15 @@ class Structure:
         """Shared components, each with the largest smaller ones that together make it up."""
         return list(_sums(self.members[: self.shared].toarray() > 0))
 
+    def sums_among(self, components: NDArray) -> list[tuple[int, NDArray]]:
+        """Those that use no other components. The size is also the sum of the categories."""
+        every = [*self.sums, (0, np.arange(self.shared, len(self.names)))]
+        own = {(n, *x): (n, x) for n, x in every if np.isin([n, *x], components).all()}
+        return list(own.values())
+
     @cached_property
     def regressed_sums(self) -> list[tuple[int, NDArray]]:
-        every = [*self.sums, (0, np.arange(self.shared, len(self.names)))]
-        own = {(n, *x): (n, x) for n, x in every if np.isin([n, *x], self.regressed).all()}
-        return list(own.values())
+        return self.sums_among(self.regressed)
 
     @cached_property
     def centring(self) -> list[tuple[int, NDArray]]:
@@ -284,7 +288,7 @@ class Structure:
         found = []
         for number, each in enumerate(self.geographies):
             own, size = self.components(number), len(each.tier)
-            sums = [(n, parts) for n, parts in self.sums if np.isin(parts, own).all()]
+            sums = self.sums_among(own)
             found.append((number, number, sums, np.arange(size, dtype=np.uint32), np.ones(size)))
             alike = [
                 (n, np.array([n]))
