@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import nestcount
-from nestcount.fitting.inputs import population_study
+from nestcount.fitting.population import population_study
 
 AREAS = pd.DataFrame({"block": list("abcd"), "ward": list("xxyy")})
 

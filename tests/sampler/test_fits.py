@@ -102,7 +102,7 @@ def test_the_share_of_vacant_blocks_is_recovered():
 @pytest.mark.parametrize("noise", ["minimal", "cellkey:D=5,V=3,js=2"])
 def test_a_known_law_is_learned(noise):
     tables, _ = town(noise, blocks=1500)
-    settings = replace(QUICK, noise="learn", warmup=100, max_draws=100)
+    settings = replace(QUICK, noise="learn", warmup=100, max_draws=400)
     laws = map(ABS_FAMILY.law, np.vstack(draws_of(tables, settings)[1]["noise"]))
 
     def features(law):

@@ -4,7 +4,7 @@ from nestcount.assembly import assemble
 from nestcount.assembly.labels.published import UnrelatedLabels, categories_frame
 from nestcount.experiments.ingest import accept_study
 from nestcount.experiments.job import logged
-from nestcount.fitting.inputs import population_source
+from nestcount.fitting.population import population_source
 from nestcount.store.table_files import write_table
 from nestcount.study.errors import NestcountError
 

@@ -1,22 +1,14 @@
 """The forms in which users may give their input, turned into the ones that assembly takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from nestcount.results.withholding import withholding
-from nestcount.store.folder import posterior_in
-from nestcount.store.posterior import Posterior
 from nestcount.study.errors import NestcountError
-from nestcount.study.tables import Study
-from nestcount.study.variables import Population
 
 if TYPE_CHECKING:
     from nestcount.study.tables import Study
@@ -97,47 +89,8 @@ def _times(given: Any, tables: Sequence[Path | pd.DataFrame]) -> list[str]:
 
 
 def _population(given: Any) -> "Path | pd.DataFrame | Study":
-    from nestcount.fitting.inputs import population_source
+    from nestcount.fitting.population import population_source
     from nestcount.results.stored_fit import StoredFit
 
     found = given._posterior.path if isinstance(given, StoredFit) else source(given)
     return population_source(found) if isinstance(found, Path) else found
-
-
-# So many of its draws carry its uncertainty.
-DRAWS = 40
-# A population is shown beside its risk, so a withheld count becomes the middle of a band this wide.
-_BAND = 10
-
-
-def population_source(path: Path) -> Path | Study:
-    """A table stays a path, for the readers."""
-    return population_study(path) if path.is_dir() or path.suffix == ".nc" else path
-
-
-def population_study(path: Path) -> Study:
-    """A stored fit's study, with some of its draws as the population, and notes for the new fit."""
-    with Posterior(posterior_in(path)) as stored:
-        if stored.holds_flows:
-            raise NestcountError(f"{path} is a fit of flows, which cannot be a population.")
-        counts = np.concatenate([x for _, x in stored.batches(DRAWS)]).clip(min=0).astype(float)
-        notes = []
-        if stored.outcome is None:
-            notes.append("The population is a point estimate, so it is taken as known.")
-        elif not stored.outcome.converged:
-            notes.append("The population's fit has NOT CONVERGED, so the risks may be off too.")
-        if withholding(stored).count:
-            _blur_withheld(counts, stored)
-            notes.append(f"The population's withheld counts are used to within {_BAND // 2}.")
-        tables = replace(stored.tables, population=Population(counts, np.arange(counts.shape[2])))
-        return replace(stored.study, tables=tables, notes=tuple(notes))
-
-
-def _blur_withheld(counts: NDArray, stored: Posterior) -> None:
-    levels, queries = stored.tables.areas.levels, stored.tables.queries
-    for level, withheld in reversed(list(zip(levels, withholding(stored).cells, strict=True))):
-        for area, query in np.argwhere(withheld)[::-1]:
-            units = level.members[[area]].indices
-            cells = np.s_[:, units[:, None], queries.categories_of(query)]
-            if total := counts[cells].sum() / len(counts):
-                counts[cells] *= (total // _BAND + 0.5) * _BAND / total
