@@ -268,3 +268,17 @@ def test_the_rival_reaches_the_optimum_that_a_direct_solver_finds():
     direct, _ = nnls(np.vstack(design), np.concatenate(targets))
     assert (direct == 0).any()
     assert abs(least_squares_around(tables, guess, 4.0, 1.0).ravel() - direct).max() < 0.01
+
+
+def test_without_locations_the_larger_areas_tell_the_prior_what_is_near(tmp_path):
+    areas = AREAS[["block", "tract"]].assign(county=np.repeat(["north", "south"], 12))
+    county = areas["county"].to_numpy()
+    truth = np.random.default_rng(0).poisson(np.where(county[:, None] == county, 3, 0.1))
+    table = tidy(matrix(truth, BLOCKS))
+    with nestcount.fit_flows(table, areas, noise="abs", progress=False) as fitted:
+        stored = fitted._posterior
+        assert "own county" in " ".join(stored.outcome.labels["flow_effect"])
+        factor = stored.traces["flow_effect"][..., -1]
+        assert abs(factor.mean() - np.log(3 / 0.1)) < 4 * factor.std()
+        assert factor.mean() > 4 * factor.std()
+        assert set(fitted.flows()["origin_level"]) == {"block", "tract", "Region"}

@@ -118,7 +118,7 @@ def test_a_visit_takes_every_held_pair_and_each_empty_one_by_its_chance():
     assert (abs(times - visits * chances) <= 4 * np.sqrt(visits * chances * (1 - chances))).all()
 
 
-def test_recentring_moves_the_terms_of_unlocated_places_and_changes_no_mean():
+def test_recentring_moves_the_terms_that_effects_can_mimic_and_changes_no_mean():
     chain, _ = drawn_village(rng := np.random.default_rng(0))
     prior = chain.prior
     before, coefficients = means_of(prior), prior.terms.coefficients.copy()
@@ -126,7 +126,21 @@ def test_recentring_moves_the_terms_of_unlocated_places_and_changes_no_mean():
     prior.updates(prior.whole, visited, rng).recentre()
     assert means_of(prior) == pytest.approx(before)
     moved = np.array(prior.gravity.terms)[prior.terms.coefficients != coefficients]
-    assert list(moved) == ["intercept", "origin with no location", "destination with no location"]
+    unlocated = "origin with no location", "destination with no location"
+    assert list(moved) == ["intercept", *unlocated, "own tract"]
+
+
+def test_coefficients_far_from_their_mode_still_move():
+    places = side([f"p{n:02}" for n in range(12)], np.arange(12) // 3)
+    rng, blank = np.random.default_rng(0), FlowTables.between(places, places)
+    chain = chain_at(rng.poisson(3000, (12, 12)), blank, [(0, 0)], rng)
+    prior, counts = chain.prior, chain.counts.values
+    prior.start(counts, rng)
+    prior.terms.log_shapes[:] = 8
+    prior.terms.coefficients[0] -= 0.5
+    prior.write_rates()
+    updates = prior.updates(prior.whole, prior.visit(prior.whole, counts, prior.occupied, rng), rng)
+    assert np.mean([updates.coefficients() for _ in range(10)]) > 0.5
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,8 @@ from nestcount.study.tables import Tables
 ELSEWHERE = "Elsewhere"
 # The covariate that marks pseudo-places, on either side.
 PSEUDO = "pseudo"
+# Any other covariate of a side numbers the larger areas of some geography, alike on both sides.
+NO_AREA = -1
 SIDES = ("origin", "destination")
 
 

@@ -22,7 +22,7 @@ from nestcount.readers.headings import is_measure
 from nestcount.readers.words import counted, fold, some
 from nestcount.study.areas import REGION, Areas
 from nestcount.study.errors import NestcountError
-from nestcount.study.flows import ELSEWHERE, PSEUDO, SIDES
+from nestcount.study.flows import ELSEWHERE, NO_AREA, PSEUDO, SIDES
 from nestcount.study.queries import TOTAL
 
 PLACE = "place"
@@ -48,6 +48,7 @@ class _Ground(NamedTuple):
     ids: pd.DataFrame
     inside: NDArray
     pseudo: NDArray
+    larger: pd.DataFrame
 
 
 def side_table(flows: FlowList, side: int) -> AreaTable | None:
@@ -114,6 +115,8 @@ def build_sides(
             for n, part in zip(own, placed, strict=True)
         }
         ground = _ground(gazetteer, list(dict.fromkeys(levels)), within, list(listed.values()))
+        if file and xy is None:
+            ground = ground._replace(larger=_larger_areas(gazetteer, list(ground.ids), within))
         sides.append(_side(side, lists, listed, gazetteer, ground, xy, notes))
     return sides
 
@@ -149,18 +152,30 @@ def _ground(
     extra = pd.DataFrame({level: list(new.values()) for level in ids}, dtype=object)
     pseudo = np.pad(pseudo, (0, len(extra)), constant_values=True)
     inside = np.pad(inside, (0, len(extra))) | pseudo
-    return _Ground(pd.concat([ids, extra], ignore_index=True), inside, pseudo)
+    return _Ground(pd.concat([ids, extra], ignore_index=True), inside, pseudo, pd.DataFrame())
 
 
-def _next_level(gazetteer: Gazetteer, level: str, inside: NDArray) -> list[str]:
-    """The smallest larger areas, which the prior pairs where the tables give none."""
+def _next_level(gazetteer: Gazetteer, level: str, inside: NDArray, cover: float = 1) -> list[str]:
+    """The smallest larger areas that `cover` this share of the ground. The prior pairs them where
+    the tables give none."""
     own, sizes = gazetteer.ids(level)[inside].dropna(), {}
     for other in (x for x in gazetteer.levels if not is_measure(x)):
         ids = gazetteer.ids(other)[own.index]
-        holds = ids.notna().all() and ids.groupby(own).nunique().max() == 1
+        holds = ids.notna().mean() >= cover and ids.groupby(own).nunique().max() == 1
         if holds and 1 < ids.nunique() <= own.nunique() / 2:
             sizes[other] = ids.nunique()
     return [max(sizes, key=sizes.__getitem__)] if sizes else []
+
+
+def _larger_areas(gazetteer: Gazetteer, levels: list[str], inside: NDArray) -> pd.DataFrame:
+    """Each row's number in the geographies that no table has. They tell the prior what is near."""
+    sizes, larger = {x: gazetteer.ids(x)[inside].nunique() for x in levels}, {}
+    level = max(sizes, key=sizes.__getitem__)
+    while found := _next_level(gazetteer, level, inside, cover=0.5):
+        ids = gazetteer.ids(level := found[0])
+        if ids[inside].nunique() not in sizes.values():
+            larger[level] = pd.factorize(ids)[0]
+    return pd.DataFrame(larger)
 
 
 def _side(
@@ -211,7 +226,8 @@ def _side(
         if xy is None
         else xy.reindex(ids.index).mask(pseudo, axis=0).groupby(places, sort=False).mean()
     )
-    marks = pd.DataFrame({PSEUDO: pseudo[first] * 1.0})
+    marks = ground.larger.reindex(ids.index, fill_value=NO_AREA).assign(**{PSEUDO: pseudo})
+    marks = marks[first].astype(float)
     areas = Areas.from_frame(hierarchy.nesting[first], marks, centres, crossing=crossing[first])
     real = ids.index[ids.index < len(gazetteer.rows)]
     named = units.Hierarchy(

@@ -1,6 +1,7 @@
 """What the flow prior knows of each pair of places before it sees any count."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from nestcount.study.areas import Areas, Level
-from nestcount.study.flows import FlowTables, is_pseudo, named_levels
+from nestcount.study.flows import NO_AREA, PSEUDO, FlowTables, is_pseudo, named_levels
 
 # Added to every distance, so that trips within one place have a logarithm.
 NEAR_KM = 0.25
 BANDS_PER_DOUBLING = 6
-MOST_OWN_AREAS = 3
+# Of the tables' levels, and of the geographies above them.
+MOST_OWN_AREAS, MOST_LARGER_AREAS = 3, 4
 # Each pair of larger areas has an effect, empty or not, so areas with more pairs are passed over.
 MOST_AREA_PAIRS = 12_000_000
 # The bands start with those of pairs that lack the origin's location, the destination's, or both.
@@ -45,6 +47,16 @@ class Runs(NamedTuple):
     kinds: NDArray
 
 
+class PairTerms(NamedTuple):
+    """The `terms` that are the same throughout each pair of larger areas, where they have the values
+    `design[kinds[pair]]`. `products` are their cross products over those pairs."""
+
+    terms: NDArray
+    kinds: NDArray
+    design: NDArray
+    products: NDArray
+
+
 class Gravity:
     """Pairs of one kind are alike in distance and in the areas that their ends share.
 
@@ -60,7 +72,10 @@ class Gravity:
         self.stratum = is_pseudo(origins).astype(np.uint8)
         self._unlocated = _unlocated(origins), _unlocated(destinations)
         shared = _shared_levels(origins, destinations)[:MOST_OWN_AREAS]
-        self._own_areas = [(_own_area(origins, home, work), work) for home, work in shared]
+        self._own_areas = {a.name: (_own_area(origins, a, b), b.of_finest) for a, b in shared}
+        for name in [x for x in origins.covariates if x != PSEUDO][-MOST_LARGER_AREAS:]:
+            own, area = (side.covariates[name].to_numpy() for side in tables.sides)
+            self._own_areas[name] = np.where(own == NO_AREA, np.nan, own), area
 
         pair = _paired_levels(origins, destinations, shared)
         self.paired = (pair[0].name, pair[1].name) if pair else None
@@ -69,7 +84,7 @@ class Gravity:
             for level in pair or (origins.levels[-1], destinations.levels[-1])
         )
         self.runs = self.runs_between(np.arange(len(origins)), np.arange(len(destinations)))
-        terms = self._terms([home.name for home, _ in shared])
+        terms = self._terms(list(self._own_areas))
         self.terms, self.sds = list(terms), np.array([sd for _, sd in terms.values()])
         self.design = np.column_stack([column for column, _ in terms.values()]).astype(float)
         self.indicators = [
@@ -86,9 +101,23 @@ class Gravity:
             km = self.tables.distances(origins, destinations)
             known = len(UNLOCATED) + BANDS_PER_DOUBLING * np.log2(1 + km / NEAR_KM)
             kinds[:] = np.where(np.isnan(km), homes[origins] + 2 * works[destinations] - 1, known)
-        for own, work in reversed(self._own_areas):
-            kinds = 2 * kinds + (own[origins] == work.of_finest[destinations])
+        for own, area in reversed(self._own_areas.values()):
+            kinds = 2 * kinds + (own[origins] == area[destinations])
         return kinds
+
+    @cached_property
+    def pair_terms(self) -> PairTerms:
+        firsts = [np.unique(areas, return_index=True)[1] for areas in (self.homes, self.works)]
+        terms, kinds = [0], np.zeros([len(first) for first in firsts], np.uint8)
+        for name, (own, area) in self._own_areas.items():
+            home, work = own[firsts[0]], area[firsts[1]]
+            if np.array_equal(home[self.homes], own, True) and (work[self.works] == area).all():
+                kinds |= (home[:, None] == work).view(np.uint8) << len(terms) - 1
+                terms.append(self.terms.index(f"own {name}"))
+        flags = 2 * np.arange(1 << len(terms) - 1)[:, None] + 1
+        design = flags >> np.arange(len(terms)) & 1
+        sizes = np.bincount(kinds.ravel(), minlength=len(design))
+        return PairTerms(np.array(terms), kinds.ravel(), design, design.T * sizes @ design)
 
     def runs_between(self, origins: NDArray, destinations: NDArray) -> Runs:
         apart = (np.diff(destinations) > 1) | (np.diff(self.works[destinations]) != 0)

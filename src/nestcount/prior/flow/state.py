@@ -103,7 +103,7 @@ class FlowPrior:
                 accepted.append(updates.effects(by))
             updates.sd(by)
         if tune or turn % 3 == 2:
-            accepted.append(updates.coefficients())
+            accepted.append(updates.coefficients(newton))
         updates.recentre()
         self.turn += 1
         self._write_rates()

@@ -99,7 +99,8 @@ class Updates:
             hessian = design.T * (scores[:, CURVATURE] + expected) @ design + np.diag(precisions)
             root = np.linalg.cholesky(hessian)
             drift = cho_solve((root, True), gradient)
-            drift /= max(1.0, abs(design @ drift).max() / _LONGEST_NEWTON_STEP)
+            sds = 0.0 if newton else np.sqrt(gradient @ drift / len(old))
+            drift /= max(1, abs(design @ drift).max() / _LONGEST_NEWTON_STEP, sds / _LONGEST_DRIFT)
             return density, values + drift, root
 
         before, new, root = at(old)
@@ -184,6 +185,16 @@ class Updates:
                 step = self.rng.normal(gradient / curvature, curvature**-0.5)
                 terms.coefficients[term] += step
                 sizes[places] -= step
+        if gravity.paired:
+            shared, kinds, design, products = gravity.pair_terms
+            pairs = terms.pairs.reshape(-1)
+            gradient = precisions[PAIRS] * np.bincount(kinds, pairs, len(design)) @ design
+            gradient -= own[shared] * terms.coefficients[shared]
+            root = np.linalg.cholesky(precisions[PAIRS] * products + np.diag(own[shared]))
+            normals = self.rng.standard_normal(len(shared))
+            steps = cho_solve((root, True), gradient + root @ normals)
+            terms.coefficients[shared] += steps
+            pairs -= (design @ steps)[kinds]
         for by in range(KINDS + 1):
             write_factor(gravity, terms, self.factors, by)
 
