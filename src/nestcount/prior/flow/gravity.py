@@ -48,7 +48,7 @@ class Runs(NamedTuple):
 
 
 class PairTerms(NamedTuple):
-    """The `terms` that are the same throughout each pair of larger areas, where they have the values
+    """The `terms` that are the same throughout each pair of larger areas, where their values are
     `design[kinds[pair]]`. `products` are their cross products over those pairs."""
 
     terms: NDArray
@@ -104,6 +104,13 @@ class Gravity:
         for own, area in reversed(self._own_areas.values()):
             kinds = 2 * kinds + (own[origins] == area[destinations])
         return kinds
+
+    @cached_property
+    def untotalled(self) -> list[NDArray]:
+        """For each side, whether each place lacks a published total."""
+        tables, (top, far) = self.tables, (len(side.levels) - 1 for side in self.tables.sides)
+        totals = zip((tables.block(0, far), tables.block(top, 0)), tables.sides, strict=True)
+        return [np.isnan(tables.published(x, np.arange(len(side)))) for x, side in totals]
 
     @cached_property
     def pair_terms(self) -> PairTerms:

@@ -96,6 +96,9 @@ class FlowPrior:
             updates.sd(PAIRS)
             if tune or turn % 2:
                 accepted.append(updates.interweave_pairs(newton))
+            for by, lacking in enumerate(self.gravity.untotalled):
+                if lacking.mean() > 0.5:
+                    accepted.append(updates.interweave_sizes(by))
         if tune or not turn % 2:
             accepted += [updates.shape(n, newton) for n in range(len(self.terms.log_shapes))]
         for by in (ORIGINS, DESTINATIONS):

@@ -145,25 +145,62 @@ class Updates:
         self.terms.log_sds[by] = np.log(rate / gamma) / 2
 
     def interweave_pairs(self, newton: bool = False) -> float:
-        """Scale the pairs' effects with their sd, which most of them would otherwise hold still
-        (Yu and Meng 2011)."""
+        """Scale the pairs' effects with their sd, each as far as its trips leave it free. Either
+        would otherwise hold the other still (Papaspiliopoulos, Roberts and Sköld 2007)."""
         values, scales = self.terms.pairs.reshape(-1), self.gravity.scales
-        (groups, dark), shape = self.groups(PAIRS), scales.precision_shape
-        rate = scales.precision_rates[PAIRS] * np.exp(-2 * self.terms.log_sds[PAIRS])
+        groups, dark, free = self._free_pairs()
+        shape, held = scales.precision_shape, len(free) - free.sum()
+        precision, steps = np.exp(-2 * self.terms.log_sds[PAIRS]), np.zeros(len(values))
 
         def at(step: float) -> tuple[float, float, float]:
-            steps, penalty = values * np.expm1(step), rate * np.exp(-2 * step)
-            scores = self.scores(groups, steps)
-            density, gradient, curvature = _along(values, dark, scores, steps)
-            density -= 2 * shape * step + penalty
-            return density, gradient - 2 * (shape - penalty), curvature + 4 * penalty
+            _stretch(values, free, step, steps)
+            own, scores = precision * np.exp(-2 * step), self.scores(groups, steps)
+            density, gradient, curvature = _along_sd(values, free, dark, scores, steps, own)
+            penalty, power = scales.precision_rates[PAIRS] * own, 2 * shape + held
+            density -= power * step + penalty
+            return density, gradient - power + 2 * penalty, curvature + 4 * penalty
 
         if step := self._scalar_step(at, newton):
-            steps = values * np.expm1(step)
+            _stretch(values, free, step, steps)
             values += steps
             self.terms.log_sds[PAIRS] += step
             self._moved(PAIRS, groups, steps)
         return float(step != 0)
+
+    def interweave_sizes(self, by: int) -> float:
+        """Shift the sizes in each larger area of one side, and take the shift back from the
+        effects of its pairs as far as their trips hold them. That renews the unseen trips."""
+        terms, areas = self.terms, (self.gravity.homes, self.gravity.works)[by]
+        groups, dark, free = self._free_pairs()
+        precisions, steps = np.exp(-2 * terms.log_sds), np.zeros(terms.pairs.shape)
+        free, dark = free.reshape(steps.shape), dark.reshape(steps.shape)
+        places, sums = np.bincount(areas), np.bincount(areas, terms[by])
+
+        def at(shifts: NDArray) -> NDArray:
+            np.multiply(free, np.expand_dims(shifts, 1 - by), out=steps)
+            scores = self.scores(groups, steps.ravel())
+            found = _along_sizes(terms.pairs, free, dark, scores, shifts, by, precisions[PAIRS])
+            own = -shifts * (sums + places * shifts / 2), -sums - places * shifts, places
+            return found + precisions[by] * np.column_stack(own)
+
+        none, shifts = np.zeros(len(places)), self.rng.standard_normal(len(places))
+        log_ratios = self.rng.standard_exponential(len(places))
+        _propose(none, none, at(none), 0.0, shifts, log_ratios)
+        _judge(none, none, at(shifts), 0.0, shifts, log_ratios)
+        np.multiply(free, np.expand_dims(shifts, 1 - by), out=steps)
+        terms[by][:] += shifts[areas]
+        terms.pairs[:] += steps
+        terms.pairs[:] -= np.expand_dims(shifts, 1 - by)
+        write_factor(self.gravity, terms, self.factors, by)
+        self._moved(PAIRS, groups, steps.ravel())
+        return np.count_nonzero(shifts) / len(shifts)
+
+    def _free_pairs(self) -> tuple[NDArray, NDArray, NDArray]:
+        """As `groups`, and roughly the prior's share in what is known of each pair's effect."""
+        groups, dark = self.groups(PAIRS)
+        free = np.bincount(groups, self.pairs.counts, len(dark))
+        free += 1
+        return groups, dark, np.reciprocal(free, out=free)
 
     def recentre(self) -> None:
         """Move effects between terms in ways that change no mean, from normal conditionals."""
@@ -278,14 +315,45 @@ def _less(sums: NDArray, groups: NDArray, means: NDArray) -> NDArray:
 
 
 @kernel
-def _along(
-    values: NDArray, dark: NDArray, scores: NDArray, steps: NDArray
+def _stretch(values: NDArray, free: NDArray, step: float, steps: NDArray) -> None:
+    for n in range(len(values)):
+        steps[n] = values[n] * (exp(step * free[n]) - 1)
+
+
+@kernel
+def _along_sd(
+    values: NDArray, free: NDArray, dark: NDArray, scores: NDArray, steps: NDArray, precision: float
 ) -> tuple[float, float, float]:
-    """The scores of all groups together, by the log of a factor that scales every effect."""
+    """The scores of all pairs together, with their prior's, by the log of their sd."""
     density = gradient = curvature = 0.0
     for n in range(len(values)):
         value, expected = values[n] + steps[n], dark[n] * exp(steps[n])
-        density += scores[n, DENSITY] - expected
-        gradient += value * (scores[n, GRADIENT] - expected)
-        curvature += value * value * (scores[n, CURVATURE] + expected)
+        pace, held, square = free[n] * value, 1 - free[n], precision * value * value
+        density += scores[n, DENSITY] - expected - square / 2
+        gradient += pace * (scores[n, GRADIENT] - expected) + held * square
+        curvature += pace * pace * (scores[n, CURVATURE] + expected) + 2 * held * held * square
     return density, gradient, curvature
+
+
+@kernel
+def _along_sizes(
+    values: NDArray,
+    free: NDArray,
+    dark: NDArray,
+    scores: NDArray,
+    shifts: NDArray,
+    by: int,
+    precision: float,
+) -> NDArray:
+    """`[area, score]`: those of each area's pairs together, with their prior's, by its shift."""
+    out, width = np.zeros((len(shifts), 3)), values.shape[1]
+    for home in range(len(values)):
+        for work in range(width):
+            area, n, pace = work if by else home, home * width + work, free[home, work]
+            expected, held = dark[home, work] * exp(pace * shifts[area]), 1 - pace
+            value = values[home, work] - held * shifts[area]
+            out[area, DENSITY] += scores[n, DENSITY] - expected - precision * value * value / 2
+            slope, bend = scores[n, GRADIENT] - expected, scores[n, CURVATURE] + expected
+            out[area, GRADIENT] += pace * slope + precision * held * value
+            out[area, CURVATURE] += pace * pace * bend + precision * held * held
+    return out

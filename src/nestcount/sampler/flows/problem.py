@@ -184,11 +184,9 @@ def _small_places(
 ) -> Iterator[SmallPlaces]:
     """Those of each side. `ELSEWHERE` joins them, to take up what they gain or lose."""
     flows, ends = gravity.tables, np.divmod(pairs, len(gravity.works))
-    roots = [len(side.levels) - 1 for side in flows.sides]
     for by, side in enumerate(flows.sides):
-        totals = flows.block(*((0, roots[1]), (roots[0], 0))[by])
         small = is_pseudo(side) | (np.bincount(ends[by], typical, len(side)) < SMALL)
-        small &= np.isnan(flows.published(totals, np.arange(len(side))))
+        small &= gravity.untotalled[by]
         places = small | (side.levels[0].ids == ELSEWHERE)
         if small.any() and (rounds := min(MOST_ROUNDS, len(side) // places.sum())) > 1:
             between = [np.arange(len(one)) for one in flows.sides]
