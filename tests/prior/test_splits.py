@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 from trees import blank_tables, tree
@@ -13,6 +14,7 @@ from nestcount.sampler.problem import Problem
 from nestcount.sampler.run import sample
 from nestcount.sampler.segments import MemoryStore
 from nestcount.sampler.settings import Settings
+from nestcount.study.areas import Areas
 
 LAW = "gaussian:1"
 
@@ -101,3 +103,21 @@ def test_an_association_that_no_table_shows_is_uncertain():
     totals = draws_of(published(counts, blank), 200)[..., 0].sum(axis=1)
     lower, upper = np.quantile(totals, [0.025, 0.975])
     assert lower < counts.sum() / 4 < counts[:, 0].sum() < upper
+
+
+def test_pieces_scatter_as_neighbouring_areas_do_and_not_as_the_whole_region_does():
+    piece, rng = np.arange(400), np.random.default_rng(0)
+    group, ward = piece // 2, (piece + 1) // 40
+    areas = Areas.from_frame(
+        pd.DataFrame({"piece": piece, "group": group}).map("{:03d}".format),
+        crossing=pd.DataFrame({"ward": ward.astype(str)}),
+        share=np.full(400, 0.5),
+    )
+    blank, shapes = blank_tables(areas, 2), []
+    blank.values[0][:] = np.nan
+    for varies_by in (ward, group):
+        mix = expit(rng.normal(0, 1, 200))[varies_by]
+        counts = rng.poisson(300 * np.column_stack([mix, 1 - mix]))
+        (split,) = structure_of(published(counts, blank)).imputer.splits
+        shapes.append(np.median(split.shapes))
+    assert shapes[0] > 5 * shapes[1]

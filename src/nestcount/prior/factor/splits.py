@@ -29,6 +29,9 @@ _STEADYING = 20
 TAYLOR_POWER = 0.5
 # With no evidence, the excess at a mean of 1. It is worth so many areas.
 USUAL_EXCESS, _USUAL_AREAS, _LEAST_EXCESS = 0.25, 3, 0.05
+# Pieces of one area are more alike than neighbouring areas. In Rockland and Leicester, intervals
+# still cover with less than this share of those areas' excess.
+PIECE_EXCESS = 0.5
 # Of the log excess that the units have, over what the larger areas imply.
 EXCESS_SD = 0.3
 # A unit whose published sum is far above its neighbours' is odd in its splits too, as under a
@@ -158,12 +161,15 @@ def splits(
             )
             if not shown and len(level) < len(tables.areas)
         ]
-        means = lesson.unit_means()
+        means, share = lesson.unit_means(), tables.areas.share
+        excess = lesson.unit_excess(means) * factor**2
+        if share is not None and number == tables.areas.spine[1]:
+            excess[share < 1] *= PIECE_EXCESS
         yield Split(
             categories,
             lesson.sums,
             means,
-            means / (lesson.unit_excess(means) * factor**2).clip(_LEAST_EXCESS),
+            means / excess.clip(_LEAST_EXCESS),
             np.full(len(categories), np.sqrt(2 / (lesson.freedom + _USUAL_AREAS + 4))),
             *lesson.regression(),
             unshown,
@@ -196,10 +202,10 @@ class _Lesson:
             if len(level) > len(self.pupil) and not own.all():
                 self.pupil, published = level, own
         self.sums, self.every_sum = Sums.of(published[:, categories]), Sums.of(published)
-        coarser = (
-            x for x in levels if 2 * len(x) <= len(teacher) and teacher.within(x) is not None
-        )
-        self.above = Family.of(teacher, max(coarser, key=len, default=levels[-1]))
+        # Failing parents, larger areas that cross the teacher's still say which are near.
+        coarser = [x for x in levels[:-1] if 2 * len(x) <= len(teacher)]
+        parents = [x for x in coarser if teacher.within(x) is not None]
+        self.above = Family.of(teacher, max(parents or coarser, key=len, default=levels[-1]))
         self.below, self.units = Family.of(self.pupil, teacher), Family.of(levels[0], teacher)
         self.freedom = len(teacher) - self.above.members.shape[0]
 
