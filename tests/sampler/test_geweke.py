@@ -21,8 +21,8 @@ from nestcount.sampler.problem import Problem
 
 RUNS = 150
 STEPS = 3
-# The quick runs give some 500 drifts. By chance, one would pass 4 standard errors in 5% of seeds.
-QUICK_LIMIT = 4.5
+# The studies give some 500 drifts. By chance, one would pass 4 standard errors in 5% of seeds.
+LIMIT = 4.5
 
 
 def hidden_terms(prior):
@@ -96,7 +96,7 @@ def with_absent_rows():
     return blank
 
 
-@pytest.mark.parametrize("runs", [RUNS, pytest.param(2000, marks=pytest.mark.verify)])
+@pytest.mark.parametrize("runs", [RUNS, pytest.param(3000, marks=pytest.mark.verify)])
 @pytest.mark.parametrize(
     ("blank", "paper"),
     [
@@ -113,7 +113,7 @@ def test_the_gibbs_loop_keeps_the_prior(blank, paper, runs, monkeypatch):
     last_two = property(lambda self: np.arange(self.categories)[-2:])
     monkeypatch.setattr(Structure, "scarce", last_two)
     z, memory = drifts(blank, paper, runs)
-    assert z.abs().max() < (QUICK_LIMIT if runs == RUNS else 4), z.abs().idxmax()
+    assert z.abs().max() < LIMIT, z.abs().idxmax()
     assert memory.filter(regex="sd|range|concentration").max() < 0.97, "a parameter hardly moves"
 
 
@@ -125,11 +125,11 @@ def favour_high_counts(chain):
 
 def test_a_wrong_likelihood_ratio_is_caught():
     z, _ = drifts(tangle(), False, 80, favour_high_counts)
-    assert z.abs().max() > QUICK_LIMIT
+    assert z.abs().max() > LIMIT
 
 
 def test_a_wrong_prior_ratio_is_caught(monkeypatch):
     right = pooling.sums_of_squares
     monkeypatch.setattr(pooling, "sums_of_squares", lambda terms: 1.5 * right(terms))
     z, _ = drifts(village(4), False, RUNS)
-    assert z.abs().max() > QUICK_LIMIT
+    assert z.abs().max() > LIMIT
