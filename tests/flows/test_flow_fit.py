@@ -282,3 +282,16 @@ def test_without_locations_the_larger_areas_tell_the_prior_what_is_near(tmp_path
         assert abs(factor.mean() - np.log(3 / 0.1)) < 4 * factor.std()
         assert factor.mean() > 4 * factor.std()
         assert set(fitted.flows()["origin_level"]) == {"block", "tract", "Region"}
+
+
+@pytest.mark.parametrize("sides", [("block", "county"), ("county", "block")])
+def test_a_place_that_spans_several_areas_shares_none_of_them(sides):
+    sizes = {"block": 1, "tract": 2, "county": 8, "state": 24}
+    areas = pd.DataFrame({x: [f"{x}{n // size}" for n in range(48)] for x, size in sizes.items()})
+    pairs = pd.MultiIndex.from_product([areas[x].unique() for x in sides])
+    table = pairs.to_frame(index=False, name=["origin", "destination"]).assign(count=5)
+    with nestcount.fit_flows(table, areas, noise="gaussian:1", progress=False) as fitted:
+        terms = " ".join(fitted._posterior.outcome.labels["flow_effect"])
+    assert "own county" in terms
+    assert "own state" in terms
+    assert "own tract" not in terms

@@ -174,7 +174,7 @@ def _larger_areas(gazetteer: Gazetteer, levels: list[str], inside: NDArray) -> p
     while found := _next_level(gazetteer, level, inside, cover=0.5):
         ids = gazetteer.ids(level := found[0])
         if ids[inside].nunique() not in sizes.values():
-            larger[level] = pd.factorize(ids)[0]
+            larger[level] = np.where(ids.isna(), np.nan, pd.factorize(ids)[0])
     return pd.DataFrame(larger)
 
 
@@ -226,8 +226,10 @@ def _side(
         if xy is None
         else xy.reindex(ids.index).mask(pseudo, axis=0).groupby(places, sort=False).mean()
     )
-    marks = ground.larger.reindex(ids.index, fill_value=NO_AREA).assign(**{PSEUDO: pseudo})
-    marks = marks[first].astype(float)
+    larger = ground.larger.reindex(ids.index).groupby(places)
+    # A place that spans several areas of a geography is in none of them.
+    marks = larger.transform("max").where(larger.transform("nunique") == 1, NO_AREA)
+    marks = marks.assign(**{PSEUDO: pseudo})[first].astype(float)
     areas = Areas.from_frame(hierarchy.nesting[first], marks, centres, crossing=crossing[first])
     real = ids.index[ids.index < len(gazetteer.rows)]
     named = units.Hierarchy(

@@ -73,9 +73,7 @@ class Gravity:
         self._unlocated = _unlocated(origins), _unlocated(destinations)
         shared = _shared_levels(origins, destinations)[:MOST_OWN_AREAS]
         self._own_areas = {a.name: (_own_area(origins, a, b), b.of_finest) for a, b in shared}
-        for name in [x for x in origins.covariates if x != PSEUDO][-MOST_LARGER_AREAS:]:
-            own, area = (side.covariates[name].to_numpy() for side in tables.sides)
-            self._own_areas[name] = np.where(own == NO_AREA, np.nan, own), area
+        self._own_areas |= _larger_areas(origins, destinations)[-MOST_LARGER_AREAS:]
 
         pair = _paired_levels(origins, destinations, shared)
         self.paired = (pair[0].name, pair[1].name) if pair else None
@@ -172,6 +170,17 @@ def _own_area(origins: Areas, home: Level, work: Level) -> NDArray:
     """Each origin's own area among the destinations', or a number that none has."""
     own = home.at_units(pd.Index(work.ids).get_indexer(home.ids), outside=-1)
     return np.where((own < 0) | is_pseudo(origins), len(work), own)
+
+
+def _larger_areas(origins: Areas, destinations: Areas) -> list[tuple[str, tuple[NDArray, NDArray]]]:
+    """The geographies of no table in which some origin and destination share an area."""
+    found = []
+    for name in (x for x in origins.covariates if x != PSEUDO):
+        own, area = (side.covariates[name].to_numpy() for side in (origins, destinations))
+        own = np.where(own == NO_AREA, np.nan, own)
+        if np.isin(own, area).any():
+            found.append((name, (own, area)))
+    return found
 
 
 def _shared_levels(origins: Areas, destinations: Areas) -> list[tuple[Level, Level]]:
