@@ -9,7 +9,7 @@ from scipy.special import expit
 from trees import blank_tables, tree
 
 from nestcount.noise.spec import parse_noise
-from nestcount.prior.factor.splits import SURVIVAL
+from nestcount.prior.factor.splits import SURVIVAL, TAYLOR_POWER
 from nestcount.sampler.problem import Problem
 from nestcount.sampler.run import sample
 from nestcount.sampler.segments import MemoryStore
@@ -105,19 +105,35 @@ def test_an_association_that_no_table_shows_is_uncertain():
     assert lower < counts.sum() / 4 < counts[:, 0].sum() < upper
 
 
-def test_pieces_scatter_as_neighbouring_areas_do_and_not_as_the_whole_region_does():
-    piece, rng = np.arange(400), np.random.default_rng(0)
-    group, ward = piece // 2, (piece + 1) // 40
+PIECE = np.arange(800)
+GROUP, WARD = PIECE // 2, (PIECE + 1) // 40
+
+
+def split_of_pieces(mix):
     areas = Areas.from_frame(
-        pd.DataFrame({"piece": piece, "group": group}).map("{:03d}".format),
-        crossing=pd.DataFrame({"ward": ward.astype(str)}),
-        share=np.full(400, 0.5),
+        pd.DataFrame({"piece": PIECE, "group": GROUP}).map("{:03d}".format),
+        crossing=pd.DataFrame({"ward": WARD.astype(str)}),
+        share=np.full(len(PIECE), 0.5),
     )
-    blank, shapes = blank_tables(areas, 2), []
+    blank = blank_tables(areas, 2)
     blank.values[0][:] = np.nan
-    for varies_by in (ward, group):
-        mix = expit(rng.normal(0, 1, 200))[varies_by]
-        counts = rng.poisson(300 * np.column_stack([mix, 1 - mix]))
-        (split,) = structure_of(published(counts, blank)).imputer.splits
-        shapes.append(np.median(split.shapes))
-    assert shapes[0] > 5 * shapes[1]
+    counts = np.random.default_rng(0).poisson(1000 * np.column_stack([mix, 1 - mix]))
+    (split,) = structure_of(published(counts, blank)).imputer.splits
+    return split
+
+
+def test_pieces_scatter_as_neighbouring_areas_do_and_not_as_the_whole_region_does():
+    mix = expit(np.random.default_rng(0).normal(0, 1, len(PIECE)))
+    by_ward, by_group = (np.median(split_of_pieces(mix[x]).shapes) for x in (WARD, GROUP))
+    assert by_ward > 5 * by_group
+
+
+@pytest.mark.parametrize("share", [0.5, 0.9])
+def test_a_piece_s_categories_scatter_no_more_than_its_mix_does(share):
+    """Whatever one of two categories gains the other loses, so both have the same variance."""
+    mix = np.random.default_rng(0).normal(share, 0.03, len(PIECE))[GROUP]
+    split = split_of_pieces(mix)
+    # A group's variance, at half its size, and then halved since its pieces are more alike.
+    expected = (2000 * 0.03) ** 2 * 0.5 ** (1 + TAYLOR_POWER) / 2
+    found = np.median(split.means**2 / split.shapes, axis=0)
+    assert found == pytest.approx([expected] * 2, rel=4 * np.sqrt(2 / len(set(GROUP))))

@@ -149,22 +149,21 @@ def splits(
     scales: FactorScales,
 ) -> Iterator[Split]:
     """For the categories that are `unseen` in some units. `typical` agrees with the tables."""
-    teachers = np.where(visibility.anywhere, visibility.teacher, -1)
+    levels, teachers = tables.areas.levels, np.where(visibility.anywhere, visibility.teacher, -1)
     for number in np.unique(teachers[unseen]):
         categories = np.flatnonzero(unseen & (teachers == number))
         lesson = _Lesson(tables, visibility, typical, variance, number, categories)
         factor = np.exp(scales.split)
         unshown = [
             (level, factor * (lesson.scatter() if len(level) > 1 else np.array(ASSOCIATION_SD)))
-            for level, shown in zip(
-                tables.areas.levels, visibility.by_level[:, categories[0]], strict=True
-            )
+            for level, shown in zip(levels, visibility.by_level[:, categories[0]], strict=True)
             if not shown and len(level) < len(tables.areas)
         ]
         means, share = lesson.unit_means(), tables.areas.share
         excess = lesson.unit_excess(means) * factor**2
-        if share is not None and number == tables.areas.spine[1]:
-            excess[share < 1] *= PIECE_EXCESS
+        if share is not None and len(lesson.teacher) >= len(levels[tables.areas.spine[1]]):
+            left = 1 if visibility.sums[0].any() else lesson.left_by_total(means * (1 + excess))
+            excess = np.where(share[:, None] < 1, PIECE_EXCESS * left * excess, excess)
         yield Split(
             categories,
             lesson.sums,
@@ -240,6 +239,12 @@ class _Lesson:
         steady = self.teacher.at_units((self.taught + 1) * self.expected / (self.expected + 1), 1)
         neighbourly = steady * self.sizes / self.units.total(self.sizes)
         return (self.sums.rake(neighbourly, self.sums.add(self.counts)) + neighbourly) / 2
+
+    def left_by_total(self, variances: NDArray) -> NDArray:
+        """The share of each variance that a known total would leave. The excess is measured so, and
+        in full it would scatter the size of a piece that has no total, by its commonest part."""
+        others = self.sizes - self.counts.sum(axis=1, keepdims=True)
+        return 1 - variances / (variances.sum(axis=1, keepdims=True) + others)
 
     def unit_excess(self, means: NDArray) -> NDArray:
         power, oddity = 1.0, np.zeros(self.mixes[1].shape)
