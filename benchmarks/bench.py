@@ -13,7 +13,7 @@ from nestcount.experiments.wording import markdown_table
 Rows = Iterator[tuple[str, ...]]
 HEADERS = {
     "cost": ["Job", "Study", "Areas", "Categories", "Draws a chain", "CPU time", "Peak memory"],
-    "release": ["Job", "The release's CPU time", "Ours", "Ratio", "Change in the estimates"],
+    "release": ["Job", "The release's CPU time", "Ours, as a share", "Change in the estimates"],
     "findings": ["Job", "Estimated total at every level", "Checks within 3 sd", "Also"],
     "sensitivity": ["Scale", "Halved", "Doubled"],
     "mocks": ["Job", "RMSE", "Raking's RMSE", "Coverage"],

@@ -1,5 +1,6 @@
 """Real tables, fitted with the command."""
 
+import subprocess
 from collections.abc import Generator
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from measures import against_truth, change, cost, findings, gap
 import nestcount
 
 LARGE = 100
+MAKE = "import subprocess, sys; subprocess.run(['make', '-C', *sys.argv[1:]], check=True)"
 
 
 def timed(
@@ -31,7 +33,7 @@ def timed(
 
 
 def _beside_release(name: str, old: float, now: float, moved: str = "") -> tuple[str, ...]:
-    return "release", name, f"{old:,.1f} s", f"{now:,.1f} s", f"{now / old:.2f}", moved
+    return "release", name, f"{old:,.1f} s", f"{now / old:.2f}", moved
 
 
 def town_files(bench: Bench) -> tuple[list[Path], Path]:
@@ -68,6 +70,23 @@ def start(bench: Bench) -> Rows:
             }
         for name, spent in costs.items():
             seconds.setdefault(name, []).append(spent["cpu"])
+    for name, (old, now) in seconds.items():
+        yield _beside_release(name, old, now)
+
+
+def make(bench: Bench) -> Rows:
+    """In a new copy of each checkout, once it is installed. So the demo includes compiling."""
+    seconds: dict[str, list[float]] = {}
+    checkouts = [bench.release.parent, Path(__file__).parents[1]] if bench.release else []
+    for checkout, suffix in zip(checkouts, ("_release", ""), strict=False):
+        with TemporaryDirectory() as copy:
+            git = ["git", "checkout-index", "--all", f"--prefix={copy}/"]
+            subprocess.run(git, cwd=checkout, check=True)
+            subprocess.run(["make", "--silent", "install"], cwd=copy, check=True)
+            for target in ("demo", "test"):
+                log = bench.out / f"make_{target}{suffix}.log"
+                spent = commands.measure(MAKE, [copy, target], log, None)
+                seconds.setdefault(f"make {target}", []).append(spent["cpu"])
     for name, (old, now) in seconds.items():
         yield _beside_release(name, old, now)
 

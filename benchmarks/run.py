@@ -14,6 +14,7 @@ from real_jobs import (
     act,
     learn,
     leeds,
+    make,
     melbourne,
     minnesota,
     other_pieces,
@@ -28,7 +29,7 @@ from real_jobs import (
 )
 
 SMALL = start, town, leeds, wellington, tasmania, pieces, other_pieces, sensitivity
-REAL = *SMALL, minnesota, melbourne, act, perth, learn, sydney
+REAL = *SMALL, minnesota, melbourne, act, perth, learn, sydney, make
 LARGE = split, split_held_out, ten_acts, australia, australia_flows
 JOBS = {job.__name__: job for job in REAL + LARGE}
 
