@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# The tests run side by side. BLAS threads that wait for a core make some many times slower.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def reference():
