@@ -24,7 +24,7 @@ Schedule = Callable[[Any, Sweep, list[Move]], list[Move]]
 
 # A small area's risk and its hidden events hold each other back, so they get extra rounds.
 EVENT_ROUNDS = 2
-PIECE_ROUNDS, LASTING_ROUNDS, TRANSFERS_PER_ROUND = 6, 6, 2
+PIECE_ROUNDS, SMALL_PIECE_ROUNDS, LASTING_ROUNDS, TRANSFERS_PER_ROUND = 6, 2, 6, 2
 # Extra rounds for scarce categories cost less than the rest of a cycle.
 CELLS_PER_SCARCE_ROUND, MOST_SCARCE_ROUNDS = 40_000, 3
 
@@ -93,6 +93,10 @@ def _among_unpublished(prior: FactorPrior, sweep: Sweep) -> list[Move]:
         resizing.append(Move("resize over time", partial(_resize_lasting, prior, sweep, lasting)))
         interweaving = Move("interweaving", prior.interweave)
         return [*moves, *[*resizing, interweaving] * LASTING_ROUNDS, sizes]
+    if prior.small:
+        # Large pieces pin the field and the areas' effects, which cost little to update here.
+        rounds = [*moves, *resizing, *prior.moves(counts.values)] * SMALL_PIECE_ROUNDS
+        return [*rounds, *moves, *resizing, sizes]
     return [*moves, *resizing, sizes] * PIECE_ROUNDS
 
 
