@@ -1,3 +1,4 @@
+import gc
 import tracemalloc
 from dataclasses import replace
 from pathlib import Path
@@ -295,3 +296,14 @@ def test_a_place_that_spans_several_areas_shares_none_of_them(sides):
     assert "own county" in terms
     assert "own state" in terms
     assert "own tract" not in terms
+
+
+def test_the_chains_are_freed_without_waiting_for_the_collector():
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(x) is FlowChain for x in gc.get_objects())
+        nestcount.fit_flows(tidy(FINE), AREAS, noise="abs", max_draws=25, progress=False).close()
+        assert sum(type(x) is FlowChain for x in gc.get_objects()) == before
+    finally:
+        gc.enable()

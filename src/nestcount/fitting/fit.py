@@ -179,16 +179,18 @@ def _report(posterior: Posterior, folder: Path, run: Run) -> None:
 
 
 def _report_flows(posterior: Posterior, folder: Path, run: Run) -> None:
-    from nestcount.report import write_flow_report
+    from nestcount.report.flows import ShownFlows, write_flow_report
     from nestcount.validation.checks import DRAWS, flow_checks
 
     flows = all_flows(posterior)
     write_table(flows, folder / files.FLOWS)
     run.say(describe_left_out(flows))
+    shown = ShownFlows.of(flows)
+    del flows  # It and the draws can each take a gigabyte.
     draws = dict(posterior.networks(DRAWS))
     checks = flow_checks(posterior, draws)
     write_table(checks, folder / files.CHECKS)
-    write_flow_report(posterior, flows, checks, list(draws.values()), folder / files.REPORT)
+    write_flow_report(posterior, shown, checks, list(draws.values()), folder / files.REPORT)
 
 
 def _write_categories(frame: pd.DataFrame, path: Path, given: object) -> None:

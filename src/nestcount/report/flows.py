@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -23,14 +24,31 @@ MOST_FLOWS = 400_000
 ANYWHERE = -1
 
 
+class ShownFlows(NamedTuple):
+    """The `rows` of `flows.parquet` that fit in the page, and the size that they exceed if any do
+    not. Each place's total is kept, however small, and so is the row of a withheld flow."""
+
+    rows: pd.DataFrame
+    least: float | None
+
+    @classmethod
+    def of(cls, flows: pd.DataFrame) -> Self:
+        if len(flows) <= MOST_FLOWS:
+            return cls(flows, None)
+        means = flows["mean"].to_numpy()
+        least = float(-np.partition(-means, MOST_FLOWS)[MOST_FLOWS])
+        totals = (flows["origin_level"] == REGION) | (flows["destination_level"] == REGION)
+        return cls(flows[totals | flows["withheld"] | (means > least)], least)
+
+
 def write_flow_report(
     posterior: Posterior,
-    flows: pd.DataFrame,
+    flows: ShownFlows,
     checks: pd.DataFrame,
     draws: Sequence[csr_array],
     path: Path,
 ) -> None:
-    """From the frames for `flows.parquet` and `checks.csv`, and a spread of the draws."""
+    """`checks` is the frame of `checks.csv`, and `draws` a spread of the draws."""
     tables = posterior.flow_tables
     sides = tables.sides
     levels = _levels_of_both(sides)
@@ -40,7 +58,7 @@ def write_flow_report(
     ]
     xy = [np.full((len(side), 2), np.nan) if side.xy is None else side.xy for side in sides]
     outlines = outline_points(levels, np.vstack(xy)) if sides[0].xy is not None else None
-    kept, least = _largest(flows)
+    kept, least = flows
     review = review_checks(checks)
     finest = [Geography(side.levels[0]) for side in sides]
     write_page(
@@ -52,7 +70,7 @@ def write_flow_report(
         sides=finest,
         sums=restored(tables, draws).to_dict("records"),
         lengths=trip_lengths(tables, draws),
-        left_out=describe_left_out(flows),
+        left_out=describe_left_out(kept),
         withheld=int(kept["withheld"].sum()),
         intervals=True,
         convergence=summarise_convergence(posterior),
@@ -76,19 +94,6 @@ def write_flow_report(
             ),
         },
     )
-
-
-def _largest(flows: pd.DataFrame) -> tuple[pd.DataFrame, float | None]:
-    """The flows that fit in the page, and the size that they exceed if any do not.
-
-    Each place's total is kept, however small, and so is the row of a withheld flow.
-    """
-    if len(flows) <= MOST_FLOWS:
-        return flows, None
-    means = flows["mean"].to_numpy()
-    least = float(-np.partition(-means, MOST_FLOWS)[MOST_FLOWS])
-    totals = (flows["origin_level"] == REGION) | (flows["destination_level"] == REGION)
-    return flows[totals | flows["withheld"] | (means > least)], least
 
 
 def _levels_of_both(sides: Sequence[Areas]) -> list[Geography]:

@@ -268,31 +268,36 @@ def describe_left_out(flows: pd.DataFrame) -> str:
 
 
 def _frame(posterior: Posterior, parts: list[_Rows]) -> pd.DataFrame:
-    """Built a column at a time, since it may have many millions of rows."""
+    """It may have many millions of rows, so it empties `parts` before it spells out their ids."""
     assert posterior.outcome
-    part = np.repeat(np.arange(len(parts)), [len(each.cells) for each in parts])
+    ends = [x.ends for x in parts]
+    part = np.repeat(np.arange(len(parts), dtype=np.int16), [len(x.cells) for x in parts])
+    cells, published, withheld = (np.concatenate([x[n] for x in parts]) for n in (1, 3, 4))
+    published[~np.isfinite(published)] = np.nan
+    numbers = {"published": published}
+    for n, name in enumerate(SUMMARIES):
+        values = np.concatenate([x.summaries[:, n] for x in parts])
+        values[withheld] = np.nan
+        whole = name in ("median", "lower", "upper") and not withheld.any()
+        numbers[name] = values.astype(np.int64) if whole else values
+    parts.clear()
+
     columns: dict = {}
     for n, side in enumerate(SIDES):
-        columns[f"{side}_level"] = _text([x.ends[n].name for x in parts]).take(part)
+        columns[f"{side}_level"] = _text([x[n].name for x in ends]).take(part)
+    places = np.divmod(cells, np.array([len(x[1].ids) for x in ends])[part])
     for n, side in enumerate(SIDES):
-        firsts = np.cumsum([0, *(len(x.ends[n].ids) for x in parts)])
-        areas = np.concatenate([np.divmod(x.cells, len(x.ends[1].ids))[n] for x in parts])
-        ids = _text(np.concatenate([x.ends[n].ids for x in parts]))
-        columns[side] = ids.take(areas + firsts[part])
-    published, withheld = (np.concatenate([x[n] for x in parts]) for n in (3, 4))
-    columns["published"] = np.where(np.isfinite(published), published, np.nan)
-    for n, name in enumerate(SUMMARIES):
-        values = np.where(withheld, np.nan, np.concatenate([x.summaries[:, n] for x in parts]))
-        whole = name in ("median", "lower", "upper") and not withheld.any()
-        columns[name] = values.astype(np.int64) if whole else values
+        firsts = np.cumsum([0, *(len(x[n].ids) for x in ends)])
+        ids = _text(np.concatenate([x[n].ids for x in ends]))
+        columns[side] = ids.take(places[n] + firsts[part])
     judged = [side.names for side in posterior.flow_tables.sides]
     converged = [
         posterior.outcome.converged_cells(*names)
         if all(name in own for name, own in zip(names, judged, strict=True))
         else posterior.outcome.converged
-        for names in ([end.name for end in x.ends] for x in parts)
+        for names in ([end.name for end in x] for x in ends)
     ]
-    columns |= {"converged": np.array(converged)[part], "withheld": withheld}
+    columns |= numbers | {"converged": np.array(converged)[part], "withheld": withheld}
     return pd.DataFrame(columns, copy=False)
 
 

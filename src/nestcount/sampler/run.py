@@ -62,8 +62,9 @@ def sample(
             growth = max(kind.least_growth, kind.margin * needs)
             stage, expected = SAMPLING, min(cap, math.ceil(segments * growth))
             segments = min(expected, segments * MOST_GROWTH)
-        # The probes for stuck cells need a chain's memory.
-        recorders.clear()
+        # The probes and the summaries need the chains' memory, which their own moves would hold.
+        while recorders:
+            recorders.pop().chain.moves.clear()
         faults, counts, risks = kind.judge(law)
     capped = bool(needs > 1)
     return Outcome(
