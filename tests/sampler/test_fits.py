@@ -32,7 +32,8 @@ def draws_of(tables, settings, cores=1):
     return store.counts(segments), store.traces(segments)
 
 
-def test_draws_depend_on_the_seed_and_not_on_the_cores():
+def test_draws_depend_on_the_seed_and_not_on_the_cores(monkeypatch):
+    monkeypatch.setattr("nestcount.sampler.run.MOST_CELLS_FOR_ONE_THREAD", 0)
     tables, _ = town("abs")
     counts, _ = draws_of(tables, QUICK)
     assert (counts == draws_of(tables, QUICK, cores=2)[0]).all()

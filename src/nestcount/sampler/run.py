@@ -25,6 +25,7 @@ from nestcount.study.tables import Tables
 # Draws in all at the first check: about the fewest that pass, if they are independent.
 FIRST_CHECK = 700
 MOST_GROWTH = 3
+MOST_CELLS_FOR_ONE_THREAD = 1500
 STEPS_PER_WARMUP_SAVE = 50
 SECONDS_BETWEEN_REPORTS = 0.25
 STARTING = "Starting (a first fit also compiles the sampler)"
@@ -37,8 +38,9 @@ def sample(
     tables: Tables, settings: Settings, store: Store, cores: int = 1, on_progress: OnProgress = None
 ) -> Outcome:
     """The checks fall at the same draws whatever the cap, so a capped fit can be continued."""
+    threads = 1 if _mostly_python(tables, settings) else cores
     # One BLAS thread keeps every sum in one order, whatever the number of cores.
-    with threadpool_limits(1), ThreadPoolExecutor(cores) as pool:
+    with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
         kind = (
             Flows(tables, settings)
             if isinstance(tables, FlowTables)
@@ -79,6 +81,14 @@ def sample(
         risks,
         capped,
     )
+
+
+def _mostly_python(tables: Tables, settings: Settings) -> bool:
+    """Such chains would only contend for the GIL: more CPU time, for hardly less waiting."""
+    if isinstance(tables, FlowTables) or tables.areas.share is not None:
+        return False
+    cells = len(tables.areas) * len(tables.queries.categories)
+    return settings.method == "bayes" and cells <= MOST_CELLS_FOR_ONE_THREAD
 
 
 def compile_kernels() -> None:
