@@ -75,7 +75,7 @@ def start(bench: Bench) -> Rows:
 
 
 def make(bench: Bench) -> Rows:
-    """In a new copy of each checkout, once it is installed. So the demo includes compiling."""
+    """In a new copy of each checkout, once it is installed, with nothing compiled."""
     seconds: dict[str, list[float]] = {}
     checkouts = [bench.release.parent, Path(__file__).parents[1]] if bench.release else []
     for checkout, suffix in zip(checkouts, ("_release", ""), strict=False):
@@ -85,7 +85,8 @@ def make(bench: Bench) -> Rows:
             subprocess.run(["make", "--silent", "install"], cwd=copy, check=True)
             for target in ("demo", "test"):
                 log = bench.out / f"make_{target}{suffix}.log"
-                spent = commands.measure(MAKE, [copy, target], log, None)
+                cache = {"NUMBA_CACHE_DIR": f"{copy}/build/kernels"}
+                spent = commands.measure(MAKE, [copy, target], log, None, cache)
                 seconds.setdefault(f"make {target}", []).append(spent["cpu"])
     for name, (old, now) in seconds.items():
         yield _beside_release(name, old, now)
