@@ -74,6 +74,7 @@ def test_a_large_network_keeps_its_largest_flows_and_its_totals(open_report, mon
     assert report.chosen() == ["To the place", "tract"]
     assert f"come to {table[busiest].sum()}." in report.text("#remarks")
     assert "are only in flows.parquet" in report.text("#remarks")
+    assert "not published above 0" not in report.text("#remarks")
     assert 0 < len(report.listed()) < (table[busiest] > 0).sum()
     report.choose("From the place")
     tract = AREAS.set_index("block").loc[busiest, "tract"]

@@ -84,8 +84,10 @@ function remarksOn(title, total, { areas, cells: { mean, published } }) {
   return [
     estimate >= 0 && `${title} come to ${range && "about "}${number(estimate)}${range}.`,
     `Those listed add up to ${sum(published, shown)} as published.`,
-    `About ${sum(mean, unseen)} are in pairs that were not published above 0.`,
-    payload.least && `Flows of up to ${number(payload.least)} are only in flows.parquet.`,
+    // A page without the small flows lacks most of the pairs that were published as 0.
+    payload.least
+      ? `Flows of up to ${number(payload.least)} are only in flows.parquet.`
+      : `About ${sum(mean, unseen)} are in pairs that were not published above 0.`,
   ];
 }
 
